@@ -1,0 +1,105 @@
+"""Dates and times of day as people write them."""
+
+import polars as pl
+
+from steadfit.cli.tables.text import by_spelling, fill_gaps, fold
+
+DATETIME = pl.Datetime("us")
+MICROSECONDS_PER_HOUR = 3_600_000_000
+
+_ISO_FORMATS = (
+    "%Y-%m-%d",
+    "%Y-%m-%d %H:%M:%S",
+    "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %H:%M:%S%.f",
+    "%Y-%m-%dT%H:%M:%S%.f",
+    "%Y-%m-%dT%H:%M:%S%.fZ",
+)
+_ONE_WAY_FORMATS = ("%d-%B-%y", "%B-%d-%y", "%d-%B-%Y", "%B-%d-%Y", "%Y-%m-%d", "%Y-%B-%d")
+_MONTH_FORMATS = ("%d-%Y-%m", "%d-%B-%Y", "%d-%m-%Y")
+_ORDERED_FORMATS = {"dmy": ("%d-%m-%y", "%d-%m-%Y"), "mdy": ("%m-%d-%y", "%m-%d-%Y")}
+
+_CLOCK_AFTER_DATE = r"(?i)[ t][0-9]{1,2}(?::[0-9]{2}|\.[0-9]{2}(?:\.[0-9]{2})?\s*$).*"
+_CLOCK = (
+    r"^t?(?<hour>[01]?[0-9]|2[0-4])[:.](?<minute>[0-5][0-9])"
+    r"(?:[:.](?<second>[0-5][0-9](?:[.,][0-9]+)?))? ?(?:(?<half>[ap])\.?m\.?)? ?"
+    r"(?:z|utc|gmt)?(?:(?<east>[-+])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"
+)
+
+
+def parse_dates(text: pl.Series, order: str) -> pl.Series:
+    """Read each cell the only way it can be read; `order` decides those with two readings."""
+    orders = sorted(_ORDERED_FORMATS, key=lambda each: each != order)
+    formats = [form for each in orders for form in _ORDERED_FORMATS[each]]
+    return fill_gaps(_parse_iso(text), text, lambda rest: _parse_moments(rest, formats))
+
+
+def parse_times(text: pl.Series) -> pl.Series:
+    """Hours since midnight, in UTC where a cell gives its offset."""
+    return by_spelling(text, _parse_clocks)
+
+
+def order_readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Which cells are dates with the day first, and which with the month first."""
+    leading = text.str.extract(r"^\D*\d{1,2}\W+\d{1,2}\W+\d{2,4}", 0)
+    day_first, month_first = (
+        by_spelling(leading, lambda days, forms=forms: _parse_days(days, list(forms)))  # type: ignore[misc]
+        for forms in _ORDERED_FORMATS.values()
+    )
+    differ = day_first.ne_missing(month_first)
+    return day_first.is_not_null() & differ, month_first.is_not_null() & differ
+
+
+def _parse_iso(text: pl.Series) -> pl.Series:
+    first = text.drop_nulls().head(1)
+    for form in _ISO_FORMATS:
+        if _strptime(first, form).count():
+            return _strptime(text, form)
+    return pl.Series(dtype=DATETIME).clear(len(text))
+
+
+def _strptime(text: pl.Series, form: str) -> pl.Series:
+    moments = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+    # %Y would take the 24 of 1/2/24 for a year of antiquity.
+    return moments.set(moments.dt.year() < 1000, None)
+
+
+def _parse_moments(text: pl.Series, ordered_formats: list[str]) -> pl.Series:
+    # Days and clock times each repeat, even where no two moments do.
+    clock = text.str.extract(_CLOCK_AFTER_DATE, 0)
+    days = by_spelling(
+        text.str.replace(_CLOCK_AFTER_DATE, ""), lambda each: _parse_days(each, ordered_formats)
+    )
+    since_midnight = parse_times(clock.fill_null("0:00")) * MICROSECONDS_PER_HOUR
+    return days + since_midnight.round().cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def _parse_days(text: pl.Series, ordered_formats: list[str]) -> pl.Series:
+    parts = (
+        fold(text)
+        .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "")
+        .str.replace(r"([0-9])(?:st|nd|rd|th)\b", "$1")
+        .str.replace(r"\bsept\b", "sep")
+        .str.replace_all(r"[-/., 年月日]+", "-")
+        .str.strip_chars("-")
+    )
+    # A month stands for its first day.
+    months = "1-" + parts.set(~parts.str.contains(r"^[0-9]{4}-\w+$|^\w+-[0-9]{4}$"), None)
+    whole_dates = parts.set(months.is_not_null(), None)
+    attempts = [_strptime(whole_dates, form) for form in (*ordered_formats, *_ONE_WAY_FORMATS)]
+    attempts += [_strptime(months, form) for form in _MONTH_FORMATS]
+    return pl.select(pl.coalesce(attempts)).to_series()
+
+
+def _parse_clocks(text: pl.Series) -> pl.Series:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64)
+
+    half = pl.col("half")
+    hour = (
+        pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "p"))
+    )
+    zone = part("zone_hour").fill_null(0) + part("zone_minute").fill_null(0) / 60
+    zone = pl.when(pl.col("east") == "-").then(-zone).otherwise(zone)
+    hours = hour + part("minute") / 60 + part("second").fill_null(0) / 3600 - zone
+    return fold(text).str.extract_groups(_CLOCK).struct.unnest().select(hours).to_series()

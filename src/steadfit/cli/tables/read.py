@@ -1,0 +1,171 @@
+"""Reading a table to fit, or one to predict."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from steadfit.cli.errors import InputError
+from steadfit.cli.tables.columns import ColumnReader, holds_plain_cells
+from steadfit.cli.tables.formats import open_source
+from steadfit.cli.tables.identifiers import is_number_identifier, is_text_identifier
+from steadfit.cli.tables.names import find_columns
+from steadfit.cli.tables.options import DATE_ORDERS, DECIMAL_MARKS, ReadOptions
+from steadfit.cli.tables.schema import Feature, Kind, Schema
+from steadfit.cli.tables.survey import KIND_WORDS, Survey, survey
+from steadfit.cli.tables.table import Column, Role, Table
+from steadfit.cli.tables.text import quoted
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    targets: Sequence[str] = (),
+    features: Sequence[str] | None = None,
+    drop: Sequence[str] = (),
+) -> Table:
+    """Read a file, or standard input for "-", to fit it.
+
+    Targets must hold numbers. Without `features`, every other column is one, except identifiers,
+    empty columns and those in `drop`. Names match whatever their case; the table gives them as
+    the file spells them.
+    """
+    reader = _open(path, options, Schema())
+    file, names = reader.source.name, reader.dtypes.names()
+    targets = list(dict.fromkeys(find_columns(targets, names, file)))
+    dropped = find_columns(drop, names, file)
+    if both := set(targets).intersection(dropped):
+        raise InputError(f"Column {quoted(min(both))} is a target, so it cannot be dropped.")
+    chosen = set(find_columns(features, names, file) if features else names)
+    chosen.difference_update(targets, dropped)
+
+    surveys = {name: _read_as(reader, name, "number") for name in targets}
+    for name in targets:
+        if not surveys[name].readable:
+            raise InputError(f"In {file}, the target column {quoted(name)} has no values.")
+
+    aside: dict[str, Column] = {}
+    counters: dict[str, Survey] = {}
+    for name in filter(chosen.__contains__, names):
+        if not holds_plain_cells(reader.dtypes[name]):
+            aside[name] = Column(name, "unused", None, "lists, records or bytes; set aside")
+            continue
+        kind = reader.kind(name)
+        if kind == "category" and not features:  # noqa: SIM102
+            if is_text_identifier(reader.source, name, reader.sample(name)):
+                aside[name] = Column(name, "identifier", None, "identifier or free text; set aside")
+                continue
+        found = survey(reader, name, reader.conversion(name, kind)) if kind else None
+        if found is None or not found.readable:
+            aside[name] = Column(name, "unused", None, "empty; set aside", reader.source.n_rows)
+        elif (
+            kind == "number"
+            and not features
+            and is_number_identifier(name, _frame(reader, {name: found}).lazy())
+        ):
+            counters[name] = found
+        else:
+            surveys[name] = found
+
+    # With nothing else to go by, a row's position is the feature.
+    if len(surveys) == len(targets):
+        surveys |= counters
+    for name in counters.keys() - surveys.keys():
+        aside[name] = Column(name, "identifier", None, "identifier or row counter; set aside")
+    if len(surveys) == len(targets):
+        reasons = "".join(f" {quoted(name)}: {aside[name].description}." for name in [*aside][:5])
+        raise InputError(f"{file} has no column left to predict from.{reasons}")
+
+    surveys = {name: surveys[name] for name in names if name in surveys}
+    columns = aside | {
+        name: _column(name, "target" if name in targets else "feature", found)
+        for name, found in surveys.items()
+    }
+    return _table(reader, surveys, columns, targets)
+
+
+def read_table_like(
+    path: str | os.PathLike[str], schema: Schema, options: ReadOptions | None = None
+) -> Table:
+    """Read a file to predict: its frame has the fit's features, in their order, names and types."""
+    reader = _open(path, options, schema)
+    wanted = [feature.name for feature in schema.features]
+    names = find_columns(wanted, reader.dtypes.names(), reader.source.name)
+    surveys, columns = {}, {}
+    for feature, name in zip(schema.features, names, strict=True):
+        if name in columns:
+            raise InputError(
+                f"The fit used two columns named like {quoted(name)}, "
+                f"and {reader.source.name} has only one."
+            )
+        surveys[feature.name] = _read_as(reader, name, feature.kind, feature.categories)
+        columns[name] = _column(name, "feature", surveys[feature.name], feature.categories)
+    return replace(_table(reader, surveys, columns, []), schema=schema)
+
+
+def _open(path: str | os.PathLike[str], options: ReadOptions | None, fit: Schema) -> ColumnReader:
+    options = options or ReadOptions()
+    return ColumnReader(open_source(path, options, fit), options, fit)
+
+
+def _read_as(reader: ColumnReader, name: str, kind: Kind, known: Sequence[str] = ()) -> Survey:
+    """Read a column whose kind is not up to the file."""
+    fault = f"In {reader.source.name}, column {quoted(name)} should hold {KIND_WORDS[kind]}"
+    if not holds_plain_cells(reader.dtypes[name]):
+        raise InputError(f"{fault}, but it holds lists, records or bytes.")
+    found = survey(reader, name, reader.conversion(name, kind, known))
+    if found.unreadable > found.readable and reader.kind(name) != kind:
+        raise InputError(
+            f"{fault}, but most of its cells do not: see {found.first_unreadable}. "
+            "If that stands for a missing value, name it with --missing."
+        )
+    return found
+
+
+def _column(name: str, role: Role, found: Survey, known: Sequence[str] = ()) -> Column:
+    description = found.describe(known)
+    return Column(name, role, found.conversion.kind, description, found.missing, found.unreadable)
+
+
+def _frame(reader: ColumnReader, surveys: Mapping[str, Survey]) -> pl.DataFrame | pl.LazyFrame:
+    return reader.source.cells.select(found.values.alias(name) for name, found in surveys.items())
+
+
+def _table(
+    reader: ColumnReader,
+    surveys: Mapping[str, Survey],
+    columns: Mapping[str, Column],
+    targets: list[str],
+) -> Table:
+    conversions = {name: found.conversion for name, found in surveys.items()}
+
+    def used(choices: tuple[str, str]) -> str | None:
+        settled = {each.convention for each in conversions.values()}.intersection(choices)
+        return settled.pop() if len(settled) == 1 else None
+
+    schema = Schema(
+        tuple(
+            Feature(name, each.kind, each.categories)
+            for name, each in conversions.items()
+            if name not in targets
+        ),
+        reader.missing,
+        reader.source.encoding,
+        reader.source.separator,
+        used(DECIMAL_MARKS) or reader.decimal,
+        used(DATE_ORDERS) or reader.options.date_order,
+    )
+    same_dialect = reader.source.separator == reader.fit.separator
+    return Table(
+        reader.source,
+        _frame(reader, surveys),
+        tuple(
+            columns.get(name, Column(name, "unused", None, "not used")) for name in reader.dtypes
+        ),
+        [feature.name for feature in schema.features],
+        targets,
+        schema,
+        schema.decimal or (reader.fit.decimal if same_dialect else None) or ".",
+    )

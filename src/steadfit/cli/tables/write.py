@@ -1,0 +1,130 @@
+"""Writing the user's own rows back, with results beside them."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from steadfit.cli.tables.names import unused_name
+from steadfit.cli.tables.options import STANDARD_STREAM
+from steadfit.cli.tables.outputs import write_error
+from steadfit.cli.tables.source import BATCH_ROWS
+from steadfit.cli.tables.table import Table
+from steadfit.cli.tables.text import strings
+from steadfit.files import atomic_path
+
+Results = Mapping[str, ArrayLike]
+
+_FORMULA_START = r"^(?:\s*[-+=@]|[\t\r])"
+_SIGNED_FIGURE = r"^\s*[-+](?:-*|[\d\s.,'’%\p{Sc}]+(?:[eE][-+]?\d+)?)$"
+
+
+def write_table(
+    table: Table, path: str | os.PathLike[str], added: Results | Callable[[pl.DataFrame], Results]
+) -> None:
+    """Write one line for each input row: its own cells, then the added numbers.
+
+    `added` maps names to whole columns, or is a function that gives them for each successive
+    batch of `table.frame`, which keeps memory small. NaN is written as an empty cell and a
+    boolean as 0 or 1. The suffix picks Parquet, TSV or CSV, and "-" is standard output.
+    """
+    name = os.fspath(path)
+    try:
+        if name == STANDARD_STREAM:
+            with tempfile.TemporaryDirectory() as spool:
+                rows = _rows(table, added, Path(spool))
+                _write_text(rows, sys.stdout.buffer, table.source.separator or ",", table.decimal)
+            return
+        # Beside the output, because the system's temporary folder may be held in memory.
+        with (
+            atomic_path(path) as scratch,
+            tempfile.TemporaryDirectory(prefix=".", dir=scratch.parent) as spool,
+            scratch.open("wb") as file,
+        ):
+            _write_file(table, _rows(table, added, Path(spool)), file, Path(path).suffix.lower())
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise write_error(name, error) from None
+
+
+def _rows(
+    table: Table, added: Results | Callable[[pl.DataFrame], Results], spool: Path
+) -> pl.LazyFrame:
+    if callable(added):
+        parts = []
+        for start in range(0, table.n_rows, BATCH_ROWS):
+            batch = table.frame.lazy().slice(start, BATCH_ROWS).collect()
+            parts.append(spool / f"{start}.arrow")
+            _numbers(added(batch), batch.height).write_ipc(parts[-1])
+        results = pl.scan_ipc(parts, glob=False)
+    else:
+        results = _numbers(added, table.n_rows).lazy()
+
+    # Scripts look for the results by name, so an earlier column of that name gives way.
+    own, new = table.own.collect_schema().names(), results.collect_schema().names()
+    renamed = {name: unused_name(f"{name}_input", own + new) for name in own if name in new}
+    return pl.concat([table.own.lazy().rename(renamed), results], how="horizontal")
+
+
+def _numbers(results: Results, n_rows: int) -> pl.DataFrame:
+    frame = pl.DataFrame(
+        {name: np.asarray(each) for name, each in results.items()}, nan_to_null=True
+    )
+    if frame.height != n_rows:
+        raise ValueError(f"Got {frame.height} results for {n_rows} rows.")
+    return frame.cast({pl.Boolean: pl.Int8})
+
+
+def _write_file(table: Table, rows: pl.LazyFrame, file: IO[bytes], suffix: str) -> None:
+    if suffix in (".parquet", ".pq"):
+        rows.sink_parquet(file)
+        return
+    separator = table.source.separator or ","
+    if suffix in (".tsv", ".tab"):
+        separator = "\t"
+    elif suffix == ".csv" and separator == "\t":
+        separator = ","
+    # Excel needs the mark to recognise UTF-8, and these encodings are the ones it saves.
+    marked = table.source.encoding not in (None, "ascii", "utf-8")
+    _write_text(rows, file, separator, table.decimal, byte_order_mark=marked)
+
+
+def _write_text(
+    rows: pl.LazyFrame, file: IO[bytes], separator: str, decimal: str, byte_order_mark: bool = False
+) -> None:
+    dtypes = rows.collect_schema()
+    header = pl.DataFrame([list(_defuse(strings(dtypes.names())))], orient="row")
+    header.write_csv(file, include_header=False, separator=separator, include_bom=byte_order_mark)
+    for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
+        pl.DataFrame([_as_cells(column) for column in batch]).write_csv(
+            file, include_header=False, separator=separator, decimal_comma=decimal == ","
+        )
+    file.flush()
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        return pl.Series(
+            column.name, [each and str(each) for each in column.to_list()], pl.String, strict=False
+        )
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype == pl.Duration:
+        return column.dt.total_seconds(fractional=True)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return _defuse(column.cast(pl.String))
+    return column
+
+
+def _defuse(text: pl.Series) -> pl.Series:
+    """Put an apostrophe before whatever a spreadsheet would run as a formula."""
+    suspects = text.str.contains(_FORMULA_START).arg_true()
+    formulas = suspects.filter(~text.gather(suspects).str.contains(_SIGNED_FIGURE))
+    return text.scatter(formulas, "'" + text.gather(formulas)) if len(formulas) else text
