@@ -52,10 +52,6 @@ class ColumnReader:
     _kinds: dict[str, Kind | None] = field(default_factory=dict)
 
     @cached_property
-    def dtypes(self) -> pl.Schema:
-        return self.source.cells.collect_schema()
-
-    @cached_property
     def missing(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.fit.missing, *self.options.missing)))
 
@@ -81,11 +77,13 @@ class ColumnReader:
     def kind(self, name: str) -> Kind | None:
         """What a column appears to hold; None if nothing."""
         if name not in self._kinds:
-            self._kinds[name] = stored_kind(self.dtypes[name]) or _guess_kind(self.sample(name))
+            self._kinds[name] = stored_kind(self.source.dtypes[name]) or _guess_kind(
+                self.sample(name)
+            )
         return self._kinds[name]
 
     def conversion(self, name: str, kind: Kind, known: Sequence[str] = ()) -> Conversion:
-        if stored_kind(self.dtypes[name]) == kind:
+        if stored_kind(self.source.dtypes[name]) == kind:
             return self._blanking_codes(Conversion(kind, _convert_stored))
         if kind == "category":
             return self._categories(name, known)
@@ -157,10 +155,14 @@ class ColumnReader:
 
     def _present(self, cells: pl.Series) -> pl.Series:
         text = cells.cast(pl.String)
+        if not self.missing and text.cast(pl.Float64, strict=False).is_finite().all(
+            ignore_nulls=False
+        ):
+            return text
         return text.filter(~is_missing(text, self.missing))
 
     def _text_samples(self, kind: Kind) -> list[pl.Series]:
-        names = [name for name, dtype in self.dtypes.items() if dtype == pl.String]
+        names = [name for name, dtype in self.source.dtypes.items() if dtype == pl.String]
         return [self.sample(name) for name in names if self.kind(name) == kind]
 
 

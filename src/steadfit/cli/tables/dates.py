@@ -1,5 +1,8 @@
 """Dates and times of day as people write them."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import polars as pl
 
 from steadfit.cli.tables.text import by_spelling, fill_gaps, fold
@@ -43,8 +46,8 @@ def order_readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Which cells are dates with the day first, and which with the month first."""
     leading = text.str.extract(r"^\D*\d{1,2}\W+\d{1,2}\W+\d{2,4}", 0)
     day_first, month_first = (
-        by_spelling(leading, lambda days, forms=forms: _parse_days(days, list(forms)))  # type: ignore[misc]
-        for forms in _ORDERED_FORMATS.values()
+        by_spelling(leading, partial(_parse_days, ordered_formats=formats))
+        for formats in _ORDERED_FORMATS.values()
     )
     differ = day_first.ne_missing(month_first)
     return day_first.is_not_null() & differ, month_first.is_not_null() & differ
@@ -64,7 +67,7 @@ def _strptime(text: pl.Series, form: str) -> pl.Series:
     return moments.set(moments.dt.year() < 1000, None)
 
 
-def _parse_moments(text: pl.Series, ordered_formats: list[str]) -> pl.Series:
+def _parse_moments(text: pl.Series, ordered_formats: Sequence[str]) -> pl.Series:
     # Days and clock times each repeat, even where no two moments do.
     clock = text.str.extract(_CLOCK_AFTER_DATE, 0)
     days = by_spelling(
@@ -74,7 +77,7 @@ def _parse_moments(text: pl.Series, ordered_formats: list[str]) -> pl.Series:
     return days + since_midnight.round().cast(pl.Int64).cast(pl.Duration("us"))
 
 
-def _parse_days(text: pl.Series, ordered_formats: list[str]) -> pl.Series:
+def _parse_days(text: pl.Series, ordered_formats: Sequence[str]) -> pl.Series:
     parts = (
         fold(text)
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "")

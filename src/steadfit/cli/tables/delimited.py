@@ -1,5 +1,6 @@
 """Text files with a separator between cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -70,7 +71,7 @@ def _decode(name: str, content: bytes, given: str | None, fitted: str | None) ->
     if encoding is None:
         raise InputError(f"{name} is a binary file. Give a CSV, TSV, xlsx or Parquet file.")
     try:
-        return content.decode(encoding).removeprefix("\ufeff"), encoding
+        return content.decode(encoding).removeprefix("\ufeff"), codecs.lookup(encoding).name
     except LookupError:
         raise InputError(
             f"--encoding {quoted(encoding)} is not known; try utf-8 or cp1252."
@@ -100,7 +101,7 @@ def _find_separator(text: str, fitted: str | None) -> str:
     first, *rest = text.strip().split("\n", HEAD_ROWS)[:HEAD_ROWS]
     if best == "," and "," not in first:
         lines = strings(rest)
-        if (parse_numbers(lines, ",").is_not_null() | is_missing(lines)).mean() > 0.99:  # type: ignore[operator]
+        if (parse_numbers(lines, ",").is_not_null() | is_missing(lines)).all():
             return ";"
     return best
 

@@ -2,11 +2,13 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
-from steadfit.cli.tables.source import Source
-from steadfit.cli.tables.text import is_missing
+from steadfit.cli.tables.columns import ColumnReader
+from steadfit.cli.tables.limits import MAX_CATEGORIES
 
+_CELLS_EXAMINED = 2 * MAX_CATEGORIES
 _DISTINCT_SHARE = 0.9
 _FEWEST_ROWS = 5
 _KEY_WORDS = {"id", "uid", "uuid", "pid", "rowid", "identifier", "key", "ref", "serial", "unnamed"}
@@ -17,23 +19,20 @@ _COUNTER_WORDS = {
 _TIME_WORDS = {"time", "year", "quarter", "month", "week", "day", "hour", "step", "cycle", "period"}
 
 
-def is_text_identifier(source: Source, column: str, sample: pl.Series) -> bool:
-    """Whether nearly every row has a text of its own. `sample` holds no missing cells."""
-    if len(sample) < _FEWEST_ROWS or sample.n_unique() < _DISTINCT_SHARE * len(sample):
+def is_text_identifier(reader: ColumnReader, name: str) -> bool:
+    """Whether nearly every row has a text of its own."""
+    sample = reader.sample(name)
+    if not _nearly_all_distinct(sample):
         return False
-    # Cells that are rare in a sample can still repeat in the file. The estimate needs no memory.
-    cells = source.cells.lazy().select(pl.selectors.by_name(column).cast(pl.String).alias("cell"))
-    gaps = source.sample(column).unique()
-    filled = cells.filter(~pl.col("cell").is_in(gaps.filter(is_missing(gaps)).to_list()))
-    distinct, count = (
-        filled.select(pl.col("cell").approx_n_unique(), count=pl.col("cell").count())
-        .collect()
-        .row(0)
-    )
-    return distinct >= _DISTINCT_SHARE * count
+    # Cells that are rare in a sample can still repeat in the file.
+    source = reader.source
+    cells = _first_cells(source.cells.select(source.column(name))).cast(pl.String)
+    repeated = cells.filter(~cells.is_first_distinct()).unique()
+    gaps = repeated.filter(reader.is_missing(repeated))
+    return _nearly_all_distinct(cells.filter(~cells.is_in(gaps.to_list())))
 
 
-def is_number_identifier(name: str, values: pl.LazyFrame) -> bool:
+def is_number_identifier(name: str, column: pl.DataFrame | pl.LazyFrame) -> bool:
     """Whether a column of numbers is a key or a row counter.
 
     Values alone cannot tell a counter from a day or a dose, so the name has to agree.
@@ -41,17 +40,17 @@ def is_number_identifier(name: str, values: pl.LazyFrame) -> bool:
     words = set(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
     if words & _TIME_WORDS or not words & (_KEY_WORDS | _COUNTER_WORDS):
         return False
-    value = pl.first()
-    count, distinct, whole, span = (
-        values.select(
-            count=value.count(),
-            distinct=value.approx_n_unique(),
-            whole=(value == value.floor()).all(),
-            span=value.max() - value.min() + 1,
-        )
-        .collect()
-        .row(0)
-    )
-    if count < _FEWEST_ROWS or not whole or distinct < _DISTINCT_SHARE * count:
+    values = _first_cells(column)
+    if not (values == values.floor()).all() or not _nearly_all_distinct(values):
         return False
-    return bool(words & _KEY_WORDS) or count >= _DISTINCT_SHARE * span
+    span = np.ptp(values.to_numpy()) + 1
+    return bool(words & _KEY_WORDS or len(values) >= _DISTINCT_SHARE * span)
+
+
+def _first_cells(column: pl.DataFrame | pl.LazyFrame) -> pl.Series:
+    filled = column.lazy().select(pl.first().alias("cell")).drop_nulls()
+    return filled.head(_CELLS_EXAMINED).collect().to_series()
+
+
+def _nearly_all_distinct(cells: pl.Series) -> bool:
+    return len(cells) >= _FEWEST_ROWS and cells.n_unique() >= _DISTINCT_SHARE * len(cells)

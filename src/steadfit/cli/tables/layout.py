@@ -54,10 +54,10 @@ def find_header(file: str, head: Rows) -> int:
     for index, row in enumerate(rows):
         if 2 * len(row) < usual_width or not row:
             continue
-        words = {cell for cell in row if not _FIGURE.fullmatch(cell)}
+        words = strings([cell for cell in set(row) if not _FIGURE.fullmatch(cell)])
         # Above a table of two columns, only a gap sets "Author: Ann" apart from the header.
         opens_block = index > 0 and not rows[index - 1] and _has_figure(rows[index + 1 : index + 2])
-        ranks[index] = len(words), opens_block, -index
+        ranks[index] = int((~is_missing(words)).sum()), opens_block, -index
         if _has_figure([row]) and len(row) >= max(usual_width, 3):
             break
     header = max(ranks, key=ranks.__getitem__)

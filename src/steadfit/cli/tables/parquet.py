@@ -4,11 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
-from steadfit.cli.errors import InputError
 from steadfit.cli.tables.layout import empty_error
 from steadfit.cli.tables.limits import check_width
 from steadfit.cli.tables.names import column_names
-from steadfit.cli.tables.source import Source
+from steadfit.cli.tables.source import Source, damaged_error
 
 
 def scan_parquet(name: str, content: bytes | Path) -> Source:
@@ -22,8 +21,3 @@ def scan_parquet(name: str, content: bytes | Path) -> Source:
     except (pl.exceptions.PolarsError, OSError) as error:
         raise damaged_error(name, error) from None
     return Source(name, cells.rename(dict(zip(header, column_names(header), strict=True))), n_rows)
-
-
-def damaged_error(name: str, error: Exception) -> InputError:
-    reason = str(error).partition("\n")[0]
-    return InputError(f"{name} cannot be read as Parquet; it may be damaged or cut short: {reason}")

@@ -33,7 +33,7 @@ def read_table(
     the file spells them.
     """
     reader = _open(path, options, Schema())
-    file, names = reader.source.name, reader.dtypes.names()
+    file, names = reader.source.name, reader.source.dtypes.names()
     targets = list(dict.fromkeys(find_columns(targets, names, file)))
     dropped = find_columns(drop, names, file)
     if both := set(targets).intersection(dropped):
@@ -49,21 +49,20 @@ def read_table(
     aside: dict[str, Column] = {}
     counters: dict[str, Survey] = {}
     for name in filter(chosen.__contains__, names):
-        if not holds_plain_cells(reader.dtypes[name]):
+        if not holds_plain_cells(reader.source.dtypes[name]):
             aside[name] = Column(name, "unused", None, "lists, records or bytes; set aside")
             continue
         kind = reader.kind(name)
-        if kind == "category" and not features:  # noqa: SIM102
-            if is_text_identifier(reader.source, name, reader.sample(name)):
-                aside[name] = Column(name, "identifier", None, "identifier or free text; set aside")
-                continue
+        if kind == "category" and not features and is_text_identifier(reader, name):
+            aside[name] = Column(name, "identifier", None, "identifier or free text; set aside")
+            continue
         found = survey(reader, name, reader.conversion(name, kind)) if kind else None
         if found is None or not found.readable:
             aside[name] = Column(name, "unused", None, "empty; set aside", reader.source.n_rows)
         elif (
             kind == "number"
             and not features
-            and is_number_identifier(name, _frame(reader, {name: found}).lazy())
+            and is_number_identifier(name, _frame(reader, {name: found}))
         ):
             counters[name] = found
         else:
@@ -92,7 +91,7 @@ def read_table_like(
     """Read a file to predict: its frame has the fit's features, in their order, names and types."""
     reader = _open(path, options, schema)
     wanted = [feature.name for feature in schema.features]
-    names = find_columns(wanted, reader.dtypes.names(), reader.source.name)
+    names = find_columns(wanted, reader.source.dtypes.names(), reader.source.name)
     surveys, columns = {}, {}
     for feature, name in zip(schema.features, names, strict=True):
         if name in columns:
@@ -113,7 +112,7 @@ def _open(path: str | os.PathLike[str], options: ReadOptions | None, fit: Schema
 def _read_as(reader: ColumnReader, name: str, kind: Kind, known: Sequence[str] = ()) -> Survey:
     """Read a column whose kind is not up to the file."""
     fault = f"In {reader.source.name}, column {quoted(name)} should hold {KIND_WORDS[kind]}"
-    if not holds_plain_cells(reader.dtypes[name]):
+    if not holds_plain_cells(reader.source.dtypes[name]):
         raise InputError(f"{fault}, but it holds lists, records or bytes.")
     found = survey(reader, name, reader.conversion(name, kind, known))
     if found.unreadable > found.readable and reader.kind(name) != kind:
@@ -162,7 +161,8 @@ def _table(
         reader.source,
         _frame(reader, surveys),
         tuple(
-            columns.get(name, Column(name, "unused", None, "not used")) for name in reader.dtypes
+            columns.get(name, Column(name, "unused", None, "not used"))
+            for name in reader.source.dtypes
         ),
         [feature.name for feature in schema.features],
         targets,

@@ -34,4 +34,5 @@ class Schema:
             Feature(each["name"], each["kind"], tuple(each["categories"]))
             for each in saved["features"]
         )
-        return cls(**saved | {"features": features, "missing": tuple(saved["missing"])})
+        fields: dict[str, Any] = {"features": features, "missing": tuple(saved["missing"])}
+        return cls(**saved | fields)

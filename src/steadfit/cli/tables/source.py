@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
+
+from steadfit.cli.errors import InputError
 
 BATCH_ROWS = 250_000
 SAMPLE_CELLS = 1_000
@@ -23,6 +26,10 @@ class Source:
     separator: str | None = None
     encoding: str | None = None
 
+    @cached_property
+    def dtypes(self) -> pl.Schema:
+        return self.cells.collect_schema()
+
     def line_numbers(self, rows: ArrayLike) -> NDArray[np.int64]:
         positions = np.asarray(rows, dtype=np.int64)
         return positions + 1 if self.lines is None else self.lines[positions]
@@ -33,14 +40,20 @@ class Source:
     def batches(self, column: str) -> Iterator[tuple[int, pl.Series]]:
         """A column in pieces that fit in memory, each with the position of its first row."""
         if isinstance(self.cells, pl.DataFrame):
-            yield 0, self.cells[column]
+            yield 0, self.cells[column].alias("cell")
             return
+        cells = self.cells.select(self.column(column))
         start = 0
-        for batch in self.cells.select(pl.selectors.by_name(column)).collect_batches(
-            chunk_size=BATCH_ROWS
-        ):
-            yield start, batch.to_series()
-            start += batch.height
+        try:
+            for batch in cells.collect_batches(chunk_size=BATCH_ROWS):
+                yield start, batch.to_series()
+                start += batch.height
+        except pl.exceptions.PolarsError as error:
+            raise damaged_error(self.name, error) from None
+
+    def column(self, name: str) -> pl.Expr:
+        """By position and renamed, because Polars takes a name such as * for a pattern."""
+        return pl.nth(self.dtypes.names().index(name)).alias("cell")
 
     def sample(self, column: str) -> pl.Series:
         """Filled cells from all along a column, as text."""
@@ -50,3 +63,8 @@ class Source:
             share = max(1, SAMPLE_CELLS * len(batch) // self.n_rows)
             pieces.append(filled.sample(min(share, len(filled)), seed=0).cast(pl.String))
         return pl.concat(pieces)
+
+
+def damaged_error(name: str, error: Exception) -> InputError:
+    reason = str(error).partition("\n")[0]
+    return InputError(f"{name} cannot be read as Parquet; it may be damaged or cut short: {reason}")

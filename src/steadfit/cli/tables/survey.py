@@ -62,7 +62,7 @@ def survey(reader: ColumnReader, name: str, conversion: Conversion) -> Survey:
 
     values: pl.Series | pl.Expr = converted
     if isinstance(source.cells, pl.LazyFrame):
-        values = pl.nth(reader.dtypes.names().index(name)).map_batches(
+        values = source.column(name).map_batches(
             conversion.convert, return_dtype=converted.dtype, is_elementwise=True
         )
     missing = source.n_rows - readable - unreadable

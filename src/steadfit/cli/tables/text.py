@@ -25,7 +25,7 @@ def tidy(text: pl.Series) -> pl.Series:
 def fold(text: pl.Series) -> pl.Series:
     """The key under which spellings count as the same."""
     # The apostrophe is the one that keeps a spreadsheet from running text as a formula.
-    return tidy(text).str.normalize("NFKC").str.to_lowercase().str.replace(r"^'([-+=@])", "$1")
+    return tidy(text).str.normalize("NFKC").str.to_lowercase().str.replace(r"^' ?([-+=@])", "$1")
 
 
 def strings(values: Sequence[str | None]) -> pl.Series:

@@ -22,7 +22,9 @@ def read_workbook(name: str, content: bytes, sheet: str | None) -> Source:
         title = (
             _first_filled_sheet(name, book) if sheet is None else _named_sheet(name, book, sheet)
         )
-        cells = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        cells = book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     except CalamineError as error:
         raise InputError(f"{name} is a binary file, and not a readable workbook: {error}") from None
 
@@ -39,7 +41,7 @@ def read_workbook(name: str, content: bytes, sheet: str | None) -> Source:
 def _first_filled_sheet(name: str, book: CalamineWorkbook) -> str:
     for sheet in book.sheets_metadata:
         shown = sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-        if shown and book.get_sheet_by_name(sheet.name).height:
+        if shown and book.get_sheet_by_name(sheet.name, load_merged_cells=False).height:
             return sheet.name
     raise empty_error(name)
 

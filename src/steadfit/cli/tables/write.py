@@ -1,5 +1,6 @@
 """Writing the user's own rows back, with results beside them."""
 
+import io
 import os
 import sys
 import tempfile
@@ -50,7 +51,7 @@ def write_table(
             _write_file(table, _rows(table, added, Path(spool)), file, Path(path).suffix.lower())
     except BrokenPipeError:
         raise
-    except OSError as error:
+    except (OSError, pl.exceptions.PolarsError) as error:
         raise write_error(name, error) from None
 
 
@@ -99,21 +100,29 @@ def _write_file(table: Table, rows: pl.LazyFrame, file: IO[bytes], suffix: str) 
 def _write_text(
     rows: pl.LazyFrame, file: IO[bytes], separator: str, decimal: str, byte_order_mark: bool = False
 ) -> None:
-    dtypes = rows.collect_schema()
-    header = pl.DataFrame([list(_defuse(strings(dtypes.names())))], orient="row")
-    header.write_csv(file, include_header=False, separator=separator, include_bom=byte_order_mark)
-    for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
-        pl.DataFrame([_as_cells(column) for column in batch]).write_csv(
-            file, include_header=False, separator=separator, decimal_comma=decimal == ","
+    def write(lines: pl.DataFrame, include_bom: bool = False) -> None:
+        # Written by Python, whose errors tell a closed pipe from a full disk.
+        buffer = io.BytesIO()
+        lines.write_csv(
+            buffer,
+            include_header=False,
+            include_bom=include_bom,
+            separator=separator,
+            decimal_comma=decimal == ",",
         )
+        file.write(buffer.getbuffer())
+
+    header = _defuse(strings(rows.collect_schema().names()))
+    write(header.to_frame().transpose(), byte_order_mark)
+    for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
+        # Unnamed, because Polars takes a name such as * for a pattern.
+        write(pl.DataFrame([_as_cells(column.alias("")) for column in batch]))
     file.flush()
 
 
 def _as_cells(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested():
-        return pl.Series(
-            column.name, [each and str(each) for each in column.to_list()], pl.String, strict=False
-        )
+        return strings([None if each is None else str(each) for each in column.to_list()])
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if column.dtype == pl.Duration:
