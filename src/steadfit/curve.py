@@ -1,0 +1,63 @@
+"""A fitted function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steadfit.features.mapping import FeatureMap
+from steadfit.kernels import Kernel
+from steadfit.linalg.backend import Array, Floats, like, namespace
+from steadfit.linalg.distance import Distances
+from steadfit.linalg.threads import blocks
+
+
+@dataclass(frozen=True)
+class Curve:
+    """f(x) = kernel(coordinates(x), centres) · dual + basis(x) · coef + intercept, unclipped."""
+
+    features: FeatureMap
+    kernel: Kernel
+    centres: Floats
+    dual: Floats
+    coef: Floats
+    intercept: float
+
+    @cached_property
+    def _distances(self) -> Distances:
+        return Distances(self.centres)
+
+    def __call__(self, codes: Array, precision: str = "float64") -> Array:
+        runs = self.features.blocks(codes)
+        parts = [self.at(*self.features(codes[rows]), precision) for rows in runs]
+        return namespace(codes).concat(parts)
+
+    def at(self, coordinates: Array, basis: Array, precision: str = "float64") -> Array:
+        fitted = basis @ like(self.coef, basis) + self.intercept
+        self.sweep(coordinates, fitted, precision)
+        return fitted
+
+    def sweep(
+        self,
+        coordinates: Array,
+        fitted: Array,
+        precision: str,
+        slopes: Callable[[slice], Array] | None = None,
+    ) -> Array:
+        """Add the kernel part to `fitted`, and return Kᵀ·slopes while each block is in the cache.
+
+        `slopes` is called once the rows it is given are complete in `fitted`.
+        """
+        coordinates = like(coordinates, coordinates, precision)
+        native = isinstance(coordinates, np.ndarray) and precision == "float64"
+        distances = self._distances if native else Distances(like(self.centres, coordinates))
+        dual = like(self.dual, coordinates)
+        total = namespace(fitted).zeros_like(dual, dtype=fitted.dtype)
+        cells = 2**20 if slopes else 2**17  # longer blocks spread the cost of calling `slopes`
+        for rows in blocks(coordinates, len(dual), cells):
+            block = self.kernel.at(distances(coordinates[rows]))
+            fitted[rows] += block @ dual
+            if slopes:
+                total += like(slopes(rows), block) @ block
+        return total

@@ -1,0 +1,81 @@
+"""What the kernel sees of a row: coordinates for its distance, and a basis for its linear part."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steadfit.linalg.backend import Array, Floats, Indices, like, namespace
+from steadfit.linalg.threads import blocks
+
+FARTHEST = 1e100  # the bound of a straight line, so that its square stays finite
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Simple functions of one column each: ramps of numbers, then indicators of categories.
+
+    A ramp is x − knot held within [low, high] and divided by width, with `fill` for a missing x.
+    An indicator of the level NaN marks missing cells.
+    """
+
+    fill: Floats
+    ramp_column: Indices
+    knot: Floats
+    width: Floats
+    low: Floats
+    high: Floats
+    indicator_column: Indices
+    level: Floats
+
+    @property
+    def column(self) -> Indices:
+        """The column behind each function."""
+        return np.concatenate([self.ramp_column, self.indicator_column])
+
+    def __call__(self, codes: Array) -> Array:
+        xp = namespace(codes)
+        codes = like(codes, codes, "float64")
+        ramps = xp.where(xp.isnan(codes), like(self.fill, codes), codes)[:, self.ramp_column]
+        ramps -= like(self.knot, codes)
+        xp.maximum(ramps, like(self.low, codes), out=ramps)
+        xp.minimum(ramps, like(self.high, codes), out=ramps)
+        ramps *= like(1 / self.width, codes)
+        if not len(self.level):
+            return ramps
+        cells, level = codes[:, self.indicator_column], like(self.level, codes)
+        matches = (cells == level) | (xp.isnan(cells) & xp.isnan(level))
+        return xp.concat([ramps, like(matches, codes)], axis=1)
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """With Φ the expansion less its mean: coordinates Φ @ projection and basis Φ · amplitude."""
+
+    expansion: Expansion
+    mean: Floats
+    projection: Floats
+    amplitude: Floats
+
+    @cached_property
+    def in_basis(self) -> Indices:
+        return np.flatnonzero(self.amplitude)
+
+    def blocks(self, codes: Array, more: int = 0) -> list[slice]:
+        """Return runs of rows that are mapped within the cache, with `more` numbers a row; at least one."""
+        return blocks(codes, len(self.mean) + more, 2**19) or [slice(0, 0)]
+
+    def expand(self, codes: Array) -> Array:
+        expanded = self.expansion(codes)
+        expanded -= like(self.mean, expanded)
+        return expanded
+
+    def coordinates(self, expanded: Array) -> Array:
+        return expanded @ like(self.projection, expanded)
+
+    def basis(self, expanded: Array) -> Array:
+        return expanded[:, self.in_basis] * like(self.amplitude[self.in_basis], expanded)
+
+    def __call__(self, codes: Array) -> tuple[Array, Array]:
+        expanded = self.expand(codes)
+        return self.coordinates(expanded), self.basis(expanded)

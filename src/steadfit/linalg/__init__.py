@@ -1,0 +1,1 @@
+"""Numerical building blocks: array back ends, threads, distances and matrix factors."""

@@ -1,0 +1,21 @@
+"""Weighted summaries for which a weight of 2 is the same as a repeated value."""
+
+from typing import Any
+
+import numpy as np
+
+from steadfit.linalg.backend import Floats
+
+
+def quantile(values: Floats, level: Any, weight: Floats) -> Any:
+    """Return inverted-CDF quantiles."""
+    order = np.argsort(values)
+    below = np.cumsum(weight[order])
+    rank = np.searchsorted(below, np.asarray(level) * below[-1] * (1 - 1e-12))
+    return values[order[rank]]
+
+
+def typical_size(values: Floats, weight: Floats, level: float = 0.5) -> float:
+    """Return a quantile of the magnitudes that are not zero, or 0 if all are."""
+    some = values != 0
+    return float(quantile(np.abs(values[some]), level, weight[some])) if some.any() else 0.0

@@ -1,0 +1,80 @@
+"""Threads over cache-sized blocks, as many as the user allows the BLAS.
+
+NumPy and SciPy each bring a BLAS whose idle threads spin, and elementwise work would use one core
+only. So the BLAS is held to one thread while blocks run side by side.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+from steadfit.linalg.backend import Array, on_accelerator
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK_CELLS = 2**18
+_DEVICE_CELLS = 2**28
+
+_owner = threading.Lock()  # the BLAS limit is global, so one caller at a time may change it
+_local = threading.local()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Let `parallel_map` use the cores within this block. Nested and concurrent uses are serial."""
+    if not _owner.acquire(blocking=False):
+        yield
+        return
+    try:
+        count = min((blas.num_threads for blas in _blas().lib_controllers), default=1)
+        with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
+            _local.pool, _local.count = pool, count
+            yield
+    finally:
+        _local.count = 1
+        _owner.release()
+
+
+def thread_count() -> int:
+    return getattr(_local, "count", 1)
+
+
+@contextmanager
+def blas_threads(size: int) -> Iterator[None]:
+    """Hand the cores back to the BLAS for one factorisation, if a matrix of this size gains."""
+    if thread_count() == 1 or size < 1200:
+        yield
+        return
+    with _blas().limit(limits=thread_count()):
+        yield
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return the function of each item, in order."""
+    if len(items) > 1:
+        with own_threads():
+            if thread_count() > 1:
+                return list(_local.pool.map(function, items))
+    return [function(item) for item in items]
+
+
+def slices(count: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def blocks(rows: Array, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
+    """Return runs of rows that fit the cache, or fill a device, at `width` numbers a row."""
+    budget = _DEVICE_CELLS if on_accelerator(rows) else cells
+    return slices(len(rows), max(budget // max(width, 1), 32))

@@ -1,0 +1,33 @@
+"""One form for all tables that hold the same rows, whatever their order and repetition."""
+
+import numpy as np
+
+from steadfit.linalg.backend import Floats, Indices
+from steadfit.rows.base import Block
+
+
+def canonical(block: Block, seed: int) -> tuple[Block, Indices]:
+    """Merge identical rows and shuffle by the seed alone; also return where each row went.
+
+    Any leading run of the result is a random sample. Sorting is by target first, so that the
+    order and units of the columns matter only among tied targets.
+    """
+    order = np.argsort(block.y)
+    starts = np.ones(len(order), dtype=bool)
+    starts[1:] = np.diff(block.y[order]) != 0
+    if not starts.all():
+        x = np.where(np.isnan(block.x), np.inf, block.x)
+        order = np.lexsort((*x.T, _rank_sums(x), block.y))
+        x = x[order]
+        starts[1:] |= (x[1:] != x[:-1]).any(axis=1)
+    shuffle = np.random.default_rng(seed).permutation(np.count_nonzero(starts))
+    destination = np.empty(len(order), dtype=np.intp)
+    destination[order] = np.argsort(shuffle)[np.cumsum(starts) - 1]
+    merged = block.take(order[starts][shuffle])
+    return merged._replace(weight=np.bincount(destination, block.weight)), destination
+
+
+def _rank_sums(x: Floats) -> Indices:
+    """Return a sort key that depends on neither the columns' order nor their units."""
+    ranks = (np.unique(column, return_inverse=True)[1] for column in x.T)
+    return sum((rank * rank for rank in ranks), np.zeros(len(x), dtype=np.intp))

@@ -1,0 +1,1 @@
+"""A fixed problem in, a curve with a status out."""

@@ -1,0 +1,104 @@
+"""What the solvers share: the problem they are given, and the walk through its stages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.curve import Curve
+from steadfit.linalg.backend import Floats
+from steadfit.rows.base import Block, Rows
+from steadfit.solvers.lbfgs import Evaluation, minimise
+from steadfit.solvers.stages import Stage, plan
+from steadfit.spec import Spec
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows in working units, with weights that make the loss a mean."""
+
+    spec: Spec
+    sample: Block
+    """Rows in random order, in memory."""
+    complete: bool
+    """Whether the sample holds all the rows."""
+    rows: Rows
+    count: int
+    guess: Floats | None
+    """Fitted values to start from, for the sample."""
+    on_step: Callable[[], bool]
+
+
+class Solution(NamedTuple):
+    curve: Curve
+    fitted: Floats
+    """The curve at the leading rows of the sample."""
+    objective: float
+    converged: bool
+    steps: int
+    solver: str
+    precision: str
+    """The least precision that evaluates the curve well within the noise."""
+
+
+class Solver(ABC):
+    """An objective for `minimise` that knows where to start, and how to finish."""
+
+    stage: Stage
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.spec = problem, problem.spec
+        self.steps, self.boost = 0, 1.0
+
+    @abstractmethod
+    def evaluate(self, point: Floats) -> Evaluation: ...
+
+    @abstractmethod
+    def precondition(self, gradient: Floats) -> Floats: ...
+
+    @abstractmethod
+    def start(self, stage: Stage) -> Floats:
+        """Return the first point: the fit that the guess suggests, or a constant."""
+
+    @abstractmethod
+    def fitted(self, point: Floats) -> Floats:
+        """Return the unclipped fit at the rows that the stages run on."""
+
+    @abstractmethod
+    def finish(self, point: Floats, stages: list[Stage], converged: bool) -> Solution: ...
+
+    def descend(self, point: Floats, stages: list[Stage]) -> tuple[Floats, bool]:
+        for self.stage in stages:
+            point, converged, steps, self.boost = minimise(
+                self, point, *self.effort(), self.problem.on_step, self.boost
+            )
+            self.steps += steps
+        # An optimum on a kink has no small gradient to show; the roundings have led up to it.
+        return point, converged or bool(self.stage.rounding and np.isfinite(point).all())
+
+    def effort(self) -> tuple[float, int]:
+        return self.stage.effort
+
+    def solve(self) -> Solution:
+        spec, cold = self.spec, self.problem.guess is None
+        free = Stage(spec.loss, spec.softness)
+        stages = plan(free, cold)
+        point, converged = self.descend(self.start(stages[0]), stages)
+        if spec.clip is not None:
+            # A fit within the bounds is already a minimum of the clipped objective.
+            fitted = self.fitted(point)
+            if fitted.min() < spec.clip[0] or fitted.max() > spec.clip[1]:
+                stages = plan(replace(free, clip=spec.clip), cold)
+                point, converged = self.descend(self.start(stages[0]), stages)
+        return self.finish(point, stages, converged)
+
+    def true_loss(self, rows: Block, fitted: Floats) -> float:
+        """Return the loss as the user posed it, with no kink rounded."""
+        return Stage(self.spec.loss, self.spec.softness)(rows, self.spec.clipped(fitted)).loss
+
+
+def floored(curvature: Floats, weight: Floats, share: float = 1e-10) -> Floats:
+    """Return curvatures that can be divided by, also where a loss is flat."""
+    return np.maximum(curvature, share * weight * max(curvature.sum() / weight.sum(), 1e-20))

@@ -1,0 +1,113 @@
+"""Preconditioned L-BFGS, for any way of holding a function and its gradient."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from steadfit.linalg.backend import Floats
+
+_MEMORY = 12
+_TRIALS = 25
+
+
+class Evaluation(NamedTuple):
+    """The objective at a point. `scatter` is of the value's size, but no single outlier can
+    swamp it, so progress is measured against it."""
+
+    value: float
+    gradient: Floats
+    scatter: float
+
+
+class Objective(Protocol):
+    def evaluate(self, point: Floats) -> Evaluation: ...
+
+    def precondition(self, gradient: Floats) -> Floats:
+        """Divide a gradient by about the Hessian at the last point evaluated."""
+
+
+class Outcome(NamedTuple):
+    point: Floats
+    converged: bool
+    steps: int
+    boost: float
+    """How much longer than the preconditioner's the steps had to be."""
+
+
+def minimise(
+    objective: Objective,
+    point: Floats,
+    tolerance: float,
+    max_steps: int,
+    on_step: Callable[[], bool],
+    boost: float = 1.0,
+) -> Outcome:
+    """Descend until a step is expected to gain less than `tolerance` × scatter.
+
+    `on_step` may return True to stop early.
+    """
+    here = objective.evaluate(point)
+    pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    for steps in range(max_steps):
+        direction, plain = _direction(objective, here.gradient, pairs, boost)
+        slope = float(here.gradient @ direction)
+        if not np.isfinite(slope):
+            break
+        if abs(slope) <= tolerance * here.scatter + 1e-26:
+            return Outcome(point + direction, True, steps, boost)
+        found = _search(objective, point, here, direction, slope) if slope < 0 else None
+        if found is None:
+            if not pairs:  # not even the plain direction descends: rounding is the limit
+                return Outcome(point, abs(slope) <= 1e-6 * here.scatter + 1e-14, steps, boost)
+            pairs.clear()
+            here, boost = objective.evaluate(point), 1.0
+            continue
+        length, there = found
+        step, change = length * direction, there.gradient - here.gradient
+        bend = float(step @ change)
+        if bend > 0:
+            if not pairs:
+                boost = float(np.clip(length**2 * boost**2 * plain / bend, 0.5, 4.0))
+            pairs.append((step, change, bend))
+        point, here = point + step, there
+        if on_step():
+            return Outcome(point, True, steps + 1, boost)
+    return Outcome(point, False, max_steps, boost)
+
+
+def _direction(
+    objective: Objective, gradient: Floats, pairs: deque[tuple[Floats, Floats, float]], boost: float
+) -> tuple[Floats, float]:
+    """Return the two-loop recursion's direction, and the preconditioner's own expected gain."""
+    remainder, shares = gradient.copy(), []
+    for step, change, bend in reversed(pairs):
+        shares.append(step @ remainder / bend)
+        remainder -= shares[-1] * change
+    direction = objective.precondition(remainder)
+    plain = float(remainder @ direction)
+    direction *= boost
+    for (step, change, bend), share in zip(pairs, reversed(shares), strict=True):
+        direction += (share - change @ direction / bend) * step
+    return -direction, plain
+
+
+def _search(
+    objective: Objective, point: Floats, here: Evaluation, direction: Floats, slope: float
+) -> tuple[float, Evaluation] | None:
+    """Find a step length that descends without overshooting.
+
+    One huge loss can drown the changes in value, so the slope has the last word.
+    """
+    length = 1.0
+    for _ in range(_TRIALS):
+        there = objective.evaluate(point + length * direction)
+        end_slope = float(there.gradient @ direction)
+        if there.value <= here.value + 1e-12 * abs(here.value) and end_slope <= -0.9 * slope:
+            return length, there
+        secant = slope / (slope - end_slope) if end_slope > 0 else 0.3
+        length *= min(max(secant, 0.1), 0.7)
+        if -slope * length < 1e-15 * here.scatter:
+            break
+    return None

@@ -1,0 +1,1 @@
+"""From the user's options and a sample of rows to one frozen specification."""

@@ -1,0 +1,45 @@
+"""The scale and the regularisation that suit any loss to the noise at hand."""
+
+import numpy as np
+
+from steadfit.linalg.backend import Floats
+from steadfit.linalg.quantiles import quantile, typical_size
+from steadfit.losses import KinkedLoss, Loss, with_scale
+from steadfit.options import Options
+
+_BIAS_WEIGHT = 30  # rows behind a typical fitted value: bias, unlike variance, does not average out
+
+
+class Residuals:
+    """Held-out residuals in working units, and what they say about an M-estimator."""
+
+    def __init__(self, values: Floats, weight: Floats) -> None:
+        self.values, self.weight = np.clip(values, -1e60, 1e60), weight / weight.sum()
+        self.deviation = max(float(quantile(np.abs(values), 0.4, weight)) / 0.524, 0.1 * min(typical_size(values, weight), 1e-2), 1e-7)
+
+    def moments(self, loss: Loss) -> tuple[float, float, float]:
+        """Return the means of ψ, ψ² and ψ′, the last over a step that bridges kinks."""
+        values, step = self.values, self.deviation / 2
+        if isinstance(loss, KinkedLoss):
+            values = values - quantile(values, loss.level, self.weight)
+        psi = loss.psi(values)
+        rise = self.weight @ (loss.psi(values + step) - loss.psi(values - step)) / (2 * step)
+        return self.weight @ psi, self.weight @ psi**2, max(float(rise), 1e-6)
+
+    def loss(self, options: Options, unit: float) -> Loss:
+        """Return the given loss, or else the one whose threshold makes the fit most precise."""
+        if options.loss is not None:
+            return options.loss.in_units(unit)
+
+        def error(loss: Loss) -> float:
+            mean, square, rise = self.moments(loss)
+            return (square + _BIAS_WEIGHT * mean**2) / rise**2
+
+        usual = vars(options.kind)["efficient"] * self.deviation
+        return min((with_scale(options.kind, usual * 2**k) for k in np.arange(1, -2, -0.5)), key=error)
+
+    def ridge(self, loss: Loss) -> float:
+        """Return the nλ at which this loss acts like Gaussian noise under a prior of variance 1."""
+        _, square, rise = self.moments(loss)
+        floor = float(loss.psi(np.array(1e-5))) ** 2
+        return min(max(square, floor) / (2 * rise), 1e30)
