@@ -1,0 +1,154 @@
+"""Regression problems whose true function is known, under noise from mild to extreme.
+
+Every noise is symmetric about zero and its density falls away from zero. With a = `tail_index`:
+
+    "gaussian"    standard normal
+    "laplace"     P(|ε| > t) = exp(−t)
+    "student_t"   a degrees of freedom            moments below a are finite
+    "cauchy"      standard Cauchy                 no mean
+    "pareto"      P(|ε| > t) = (1 + t)^−a         moments below a are finite
+    "log_pareto"  P(|ε| > t) = (1 + log(1 + t))^−a    E log(1 + ε²) is finite, and no power is
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from steadfit.linalg.backend import Floats
+
+__all__ = ["NOISES", "Problem", "friedman1", "holder", "make_problem", "noise", "noise_quantile"]
+
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+# For each noise, the size that |ε| exceeds with probability p.
+_SIZES: dict[str, Callable[[Floats, float], Floats]] = {
+    "gaussian": lambda p, _: -special.ndtri(p / 2),
+    "laplace": lambda p, _: -np.log(p),
+    "student_t": lambda p, index: np.abs(special.stdtrit(index, p / 2)),
+    "cauchy": lambda p, _: 1 / np.tan(np.pi / 2 * p),
+    "pareto": lambda p, index: np.expm1(-np.log(p) / index),
+    "log_pareto": lambda p, index: np.expm1(np.expm1(-np.log(p) / index)),
+}
+NOISES = tuple(_SIZES)
+
+# The heaviest tails reach beyond the largest float, and an infinite target cannot be fitted.
+_LARGEST = 1e300
+
+
+class Problem(NamedTuple):
+    """Features, noisy targets, and the true function's values at the same rows."""
+
+    X: Floats
+    y: Floats
+    truth: Floats
+
+
+def noise_quantile(kind: str, probability: ArrayLike, *, tail_index: float = 1.5) -> Floats:
+    """Return the values that the noise stays below with these probabilities, within ±1e300."""
+    if kind not in _SIZES:
+        raise ValueError(f"The noise must be one of {', '.join(NOISES)}, not {kind!r}.")
+    least = 1 if kind == "log_pareto" else 0
+    if not least < tail_index < math.inf:
+        raise ValueError(f"tail_index must be above {least} for {kind} noise, not {tail_index!r}.")
+    below = np.asarray(probability, dtype=float)
+    if not np.all((below >= 0) & (below <= 1)):
+        raise ValueError("Probabilities must lie between 0 and 1.")
+    with np.errstate(over="ignore", divide="ignore"):
+        size = _SIZES[kind](2 * np.minimum(below, 1 - below), tail_index)
+    return np.sign(below - 0.5) * np.minimum(size, _LARGEST)
+
+
+def noise(
+    kind: str, size: int | tuple[int, ...], *, tail_index: float = 1.5, random_state: Seed = None
+) -> Floats:
+    """Draw noise of one of the kinds in `NOISES`.
+
+    `tail_index` shapes "student_t", "pareto" and "log_pareto"; the smaller, the heavier. One seed
+    gives every kind the same ranks, so that kinds can be compared draw by draw.
+    """
+    ranks = np.random.default_rng(random_state).random(size)
+    return noise_quantile(kind, ranks, tail_index=tail_index)
+
+
+def friedman1(X: ArrayLike) -> Floats:
+    """Return 10 sin(π x₁x₂) + 20 (x₃ − ½)² + 10 x₄ + 5 x₅.
+
+    Further features have no effect, and features that X lacks are held at ½.
+    """
+    given = np.asarray(X, dtype=float).T[:5]
+    x1, x2, x3, x4, x5 = *given, *[0.5] * (5 - len(given))
+    return 10 * np.sin(np.pi * x1 * x2) + 20 * (x3 - 0.5) ** 2 + 10 * x4 + 5 * x5
+
+
+def holder(X: ArrayLike, smoothness: float = 1.5) -> Floats:
+    """Return a function of one or two features that is α-Hölder and nowhere smoother.
+
+    It is the Weierstrass series Σ b^(−kα) cos(2π bᵏ uₖ·(x − ⅓)), with α = `smoothness` and
+    b = √2, scaled so that max|f| = f(⅓) = 1. In the plane the direction uₖ turns by the golden
+    angle each term, so that no direction is smoother than another. The series ends at a wavelength
+    of 2⁻²⁰. For a whole α it is Hölder of every order below α, but not of α itself.
+    """
+    centred = np.asarray(X, dtype=float) - 1 / 3
+    if centred.ndim != 2 or centred.shape[1] not in (1, 2):
+        raise ValueError(f"X must have one or two columns, but its shape is {centred.shape}.")
+    if not 0 < smoothness < math.inf:
+        raise ValueError(f"smoothness must be a positive number, not {smoothness!r}.")
+    terms = np.arange(41)
+    frequencies = math.sqrt(2) ** terms
+    amplitudes = frequencies**-smoothness
+    angles = (terms + 1) * np.pi * (3 - math.sqrt(5))
+    in_plane = np.column_stack([np.cos(angles), np.sin(angles)])
+    directions = in_plane if centred.shape[1] == 2 else np.ones((len(terms), 1))
+    values = np.zeros(len(centred))
+    for amplitude, wave in zip(amplitudes, directions * frequencies[:, None], strict=True):
+        values += amplitude * np.cos(2 * np.pi * (centred @ wave))
+    return values / amplitudes.sum()
+
+
+_draw_noise = noise  # make_problem's argument of that name hides the function
+
+
+def make_problem(
+    function: str = "friedman1",
+    n_samples: int = 500,
+    n_features: int | None = None,
+    *,
+    smoothness: float = 1.5,
+    noise: str = "cauchy",
+    noise_scale: float = 1.0,
+    tail_index: float = 1.5,
+    random_state: Seed = None,
+) -> Problem:
+    """Return (X, y, truth), with X uniform on the unit cube and y = truth + noise_scale · ε.
+
+    Parameters
+    ----------
+    function : "friedman1" or "holder"
+    n_samples : int
+    n_features : int, optional
+        Any number for "friedman1" (5 by default); 1 (the default) or 2 for "holder".
+    smoothness : float
+        The Hölder exponent α of "holder".
+    noise, tail_index
+        The kind of ε, one of `NOISES`, and how heavy its tails are.
+    noise_scale : float
+    random_state : int, Generator, RandomState or None
+    """
+    if function not in ("friedman1", "holder"):
+        raise ValueError(f"function must be 'friedman1' or 'holder', not {function!r}.")
+    if n_features is None:
+        n_features = 5 if function == "friedman1" else 1
+    if min(n_samples, n_features) < 1:
+        raise ValueError("n_samples and n_features must be at least 1.")
+    if not 0 <= noise_scale < math.inf:
+        raise ValueError(f"noise_scale must be zero or a positive number, not {noise_scale!r}.")
+    random = np.random.default_rng(random_state)
+    X = random.random((n_samples, n_features))
+    truth = friedman1(X) if function == "friedman1" else holder(X, smoothness)
+    errors = _draw_noise(noise, n_samples, tail_index=tail_index, random_state=random)
+    with np.errstate(over="ignore"):
+        return Problem(X, truth + np.clip(noise_scale * errors, -_LARGEST, _LARGEST), truth)
