@@ -57,7 +57,7 @@ def test_results_computed_in_batches(tmp_path, monkeypatch):
     pl.DataFrame({"x": range(10)}).write_parquet(tmp_path / "in.parquet")
     sizes = []
 
-    def doubled(batch):
+    def doubled(batch, rows):
         sizes.append(batch.height)
         return {"twice": 2 * batch["x"].to_numpy()}
 
@@ -69,7 +69,7 @@ def test_results_computed_in_batches(tmp_path, monkeypatch):
 def test_a_failure_leaves_the_old_output_and_nothing_else(file, tmp_path):
     source, output = file(TEXT), file("old")
     with pytest.raises(ValueError, match="1 results for 2 rows"):
-        write_table(read_table(source), output, lambda batch: {"fitted": [1.0]})
+        write_table(read_table(source), output, lambda batch, rows: {"fitted": [1.0]})
     assert output.read_text() == "old"
     assert set(tmp_path.iterdir()) == {source, output}
 

@@ -4,14 +4,14 @@ To fit::
 
     check_outputs([path], tables=[rows_path], others=[model_path, report_path])
     table = read_table(path, ReadOptions(decimal=","), targets=["Price"], drop=["notes"])
-    X, y = table.frame.select(table.features), table.frame.select(table.targets)
+    X, y = table.select(table.features), table.select(table.targets)
     saved = table.schema.to_dict()  # plain JSON
     write_table(table, rows_path, {"price_fitted": fitted, "outlier": flagged})
 
 To predict::
 
     table = read_table_like(path, Schema.from_dict(saved), ReadOptions())
-    write_table(table, "-", lambda batch: {"price_predicted": model.predict(batch)})
+    write_table(table, "-", lambda X, rows: {"price_predicted": model.predict(X)})
 
 `Table.frame` is a DataFrame, or a LazyFrame for Parquet. `Table.columns` and `Table.notes` say
 how the file was read, and `Table.line_numbers` where each row stands in it. Names, descriptions

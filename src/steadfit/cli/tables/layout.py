@@ -88,13 +88,14 @@ def lay_out(file: str, top: Rows, cells: pl.DataFrame, lines: NDArray[np.int64])
         filled = np.ones(cells.height, dtype=bool)
         filled[empty.to_numpy()] = False
         cells, lines = cells.filter(filled), lines[filled]
+    units = totals = None
     if _starts_with_units(cells):
         notes.append(f"Skipped the units on line {lines[0]}.")
-        cells, lines = cells[1:], lines[1:]
+        units, cells, lines = cells[:1], cells[1:], lines[1:]
     if _ends_with_total(cells):
         notes.append(f"Skipped the totals on line {lines[-1]}.")
-        cells, lines = cells[:-1], lines[:-1]
-    return Source(file, cells, cells.height, lines, tuple(notes))
+        totals, cells, lines = cells[-1:], cells[:-1], lines[:-1]
+    return Source(file, cells, cells.height, lines, tuple(notes), units=units, totals=totals)
 
 
 def _has_figure(rows: Rows) -> bool:

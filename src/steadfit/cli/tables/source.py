@@ -16,7 +16,10 @@ SAMPLE_CELLS = 1_000
 
 @dataclass(frozen=True)
 class Source:
-    """`lines` is None where rows are simply numbered, and `separator` where the file is binary."""
+    """`lines` is None where rows are simply numbered, and `separator` where the file is binary.
+
+    `units` and `totals` are rows above and below the data, which are written back but not read.
+    """
 
     name: str
     cells: pl.DataFrame | pl.LazyFrame
@@ -25,6 +28,8 @@ class Source:
     notes: tuple[str, ...] = ()
     separator: str | None = None
     encoding: str | None = None
+    units: pl.DataFrame | None = None
+    totals: pl.DataFrame | None = None
 
     @cached_property
     def dtypes(self) -> pl.Schema:

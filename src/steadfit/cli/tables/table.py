@@ -1,5 +1,6 @@
 """A file that has been read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -58,6 +59,11 @@ class Table:
     def notes(self) -> tuple[str, ...]:
         """Sentences about the file as a whole, such as a title that was skipped."""
         return self.source.notes
+
+    def select(self, names: Sequence[str]) -> pl.DataFrame | pl.LazyFrame:
+        """Columns of `frame`, by position because Polars takes a name such as * for a pattern."""
+        present = self.frame.collect_schema().names()
+        return self.frame.select(pl.nth([present.index(name) for name in names]))
 
     def line_numbers(self, rows: ArrayLike) -> NDArray[np.int64]:
         """Where these rows, counted from 0, stand in the file, counted from 1."""

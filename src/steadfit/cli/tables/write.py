@@ -18,22 +18,22 @@ from steadfit.cli.tables.outputs import write_error
 from steadfit.cli.tables.source import BATCH_ROWS
 from steadfit.cli.tables.table import Table
 from steadfit.cli.tables.text import strings
+from steadfit.cli.terminal import printable
 from steadfit.files import atomic_path
 
 Results = Mapping[str, ArrayLike]
+BatchResults = Callable[[pl.DataFrame, slice], Results]
 
 _FORMULA_START = r"^(?:\s*[-+=@]|[\t\r])"
 _SIGNED_FIGURE = r"^\s*[-+](?:-*|[\d\s.,'’%\p{Sc}]+(?:[eE][-+]?\d+)?)$"
 
 
-def write_table(
-    table: Table, path: str | os.PathLike[str], added: Results | Callable[[pl.DataFrame], Results]
-) -> None:
+def write_table(table: Table, path: str | os.PathLike[str], added: Results | BatchResults) -> None:
     """Write one line for each input row: its own cells, then the added numbers.
 
-    `added` maps names to whole columns, or is a function that gives them for each successive
-    batch of `table.frame`, which keeps memory small. NaN is written as an empty cell and a
-    boolean as 0 or 1. The suffix picks Parquet, TSV or CSV, and "-" is standard output.
+    `added` maps names to whole columns, or is a function that gives them for a batch of the
+    features and its slice of the rows, which keeps memory small. NaN is written as an empty cell
+    and a boolean as 0 or 1. The suffix picks Parquet, TSV or CSV, and "-" is standard output.
     """
     name = os.fspath(path)
     try:
@@ -55,15 +55,15 @@ def write_table(
         raise write_error(name, error) from None
 
 
-def _rows(
-    table: Table, added: Results | Callable[[pl.DataFrame], Results], spool: Path
-) -> pl.LazyFrame:
+def _rows(table: Table, added: Results | BatchResults, spool: Path) -> pl.LazyFrame:
     if callable(added):
         parts = []
         for start in range(0, table.n_rows, BATCH_ROWS):
-            batch = table.frame.lazy().slice(start, BATCH_ROWS).collect()
+            batch = table.select(table.features).lazy().slice(start, BATCH_ROWS).collect()
             parts.append(spool / f"{start}.arrow")
-            _numbers(added(batch), batch.height).write_ipc(parts[-1])
+            _numbers(added(batch, slice(start, start + batch.height)), batch.height).write_ipc(
+                parts[-1]
+            )
         results = pl.scan_ipc(parts, glob=False)
     else:
         results = _numbers(added, table.n_rows).lazy()
@@ -71,7 +71,12 @@ def _rows(
     # Scripts look for the results by name, so an earlier column of that name gives way.
     own, new = table.own.collect_schema().names(), results.collect_schema().names()
     renamed = {name: unused_name(f"{name}_input", own + new) for name in own if name in new}
-    return pl.concat([table.own.lazy().rename(renamed), results], how="horizontal")
+    rows = pl.concat([table.own.lazy().rename(renamed), results], how="horizontal")
+    units, totals = (
+        [] if row is None else [row.lazy().rename(renamed)]
+        for row in (table.source.units, table.source.totals)
+    )
+    return pl.concat([rows.clear(), *units, rows, *totals], how="diagonal")
 
 
 def _numbers(results: Results, n_rows: int) -> pl.DataFrame:
@@ -110,7 +115,10 @@ def _write_text(
             separator=separator,
             decimal_comma=decimal == ",",
         )
-        file.write(buffer.getbuffer())
+        if file.isatty():
+            file.write(printable(buffer.getvalue().decode(), keep="\n\t").encode())
+        else:
+            file.write(buffer.getbuffer())
 
     header = _defuse(strings(rows.collect_schema().names()))
     write(header.to_frame().transpose(), byte_order_mark)

@@ -1,0 +1,66 @@
+"""The work of `steadfit fit`."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+import steadfit
+from steadfit.cli import summary
+from steadfit.cli.estimates import estimates
+from steadfit.cli.findings import Findings, fit_table
+from steadfit.cli.parameters import check_coverage
+from steadfit.cli.progress import Progress
+from steadfit.cli.tables import ReadOptions, check_outputs, read_table, write_table
+from steadfit.cli.tables.options import STANDARD_STREAM
+
+
+def run(
+    path: str,
+    options: ReadOptions,
+    estimator: steadfit.RobustKernelRegressor,
+    *,
+    targets: Sequence[str],
+    features: Sequence[str] | None,
+    drop: Sequence[str],
+    model: str | None,
+    rows: str | None,
+    report: str | None,
+    coverage: float,
+    as_json: bool,
+) -> None:
+    check_coverage(coverage)
+    check_outputs([path], tables=[rows], others=[model, report])
+    with Progress() as progress:
+        with progress.stage("reading"):
+            table = read_table(path, options, targets=targets, features=features, drop=drop)
+        with progress.stage("fitting"):
+            findings = fit_table(table, estimator, progress)
+        with progress.stage("writing"):
+            if model:
+                vars(estimator)["metadata_"] = {"table_schema": table.schema.to_dict()}
+                steadfit.save(estimator, model)
+            if report:
+                with progress.stage("reporting"):
+                    from steadfit.cli.report import write_report
+
+                    write_report(findings, report, coverage, progress)
+            if rows == STANDARD_STREAM:
+                progress.hide()
+            if rows:
+                _write_rows(findings, rows, coverage, progress)
+    written = {"model": model, "rows": rows, "report": report}
+    facts = summary.of_fit(findings, written, progress.seconds)
+    summary.print_summary(facts, as_json, sys.stderr if rows == STANDARD_STREAM else sys.stdout)
+
+
+def _write_rows(findings: Findings, path: str, coverage: float, progress: Progress) -> None:
+    table, outliers = findings.table, findings.flagged.any(axis=1)
+
+    def results(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
+        with progress.stage("predicting"):
+            fitted = estimates(findings.model, features, coverage, "fitted")
+        return fitted | {"outlier": outliers[rows]}
+
+    write_table(table, path, results)

@@ -1,0 +1,44 @@
+"""The estimator's parameters, from the text of flags and back to their names."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from steadfit import RobustKernelRegressor, losses
+from steadfit.cli.errors import InputError
+
+
+def estimator(
+    loss: str | None, quantile: float | None, **parameters: str | int
+) -> RobustKernelRegressor:
+    if loss and quantile is not None:
+        raise InputError("--quantile is a loss of its own; give it or --loss, not both.")
+    chosen = (loss or "cauchy").lower() if quantile is None else losses.Quantile(quantile)
+    values = {
+        name: _value(given) if isinstance(given, str) else given
+        for name, given in parameters.items()
+    }
+    return RobustKernelRegressor(chosen, **values)
+
+
+def with_flags(message: str) -> str:
+    """A message of the estimator's, with the parameter that it refuses called by its flag."""
+    name = re.match(r"(\w+) must be ", message)
+    if name and name[1] in RobustKernelRegressor().get_params():
+        return f"--{name[1].replace('_', '-')}{message[name.end(1) :]}"
+    return message
+
+
+def check_coverage(coverage: float) -> None:
+    if not 0 < coverage < 1:
+        raise InputError(f"--coverage must lie between 0 and 1, such as 0.9, not {coverage:g}.")
+
+
+def _value(text: str) -> Any:
+    """A number, several, None or a word. The estimator says which of them a parameter takes."""
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        numbers = tuple(float(part) for part in text.split(","))
+        return numbers if len(numbers) > 1 else numbers[0]
+    return None if text.lower() == "none" else text.lower()

@@ -1,0 +1,51 @@
+"""The work of `steadfit predict`."""
+
+import sys
+from typing import Any
+
+import polars as pl
+
+import steadfit
+from steadfit.cli import summary
+from steadfit.cli.errors import InputError
+from steadfit.cli.estimates import estimates
+from steadfit.cli.parameters import check_coverage
+from steadfit.cli.progress import Progress
+from steadfit.cli.tables import ReadOptions, Schema, check_outputs, read_table_like, write_table
+from steadfit.cli.tables.options import STANDARD_STREAM
+from steadfit.cli.tables.schema import Feature
+
+
+def run(
+    model_path: str, path: str, options: ReadOptions, output: str, coverage: float, as_json: bool
+) -> None:
+    check_coverage(coverage)
+    check_outputs([model_path, path], tables=[output])
+    with Progress() as progress:
+        with progress.stage("reading"):
+            model = steadfit.load(model_path)
+            table = read_table_like(path, _schema(model, model_path), options)
+
+        def results(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
+            with progress.stage("predicting"):
+                return estimates(model, features, coverage, "predicted")
+
+        if output == STANDARD_STREAM:
+            progress.hide()
+        with progress.stage("writing"):
+            write_table(table, output, results)
+    facts = summary.of_table(table, {"predictions": output}, progress.seconds)
+    summary.print_summary(facts, as_json, sys.stderr if output == STANDARD_STREAM else sys.stdout)
+
+
+def _schema(model: steadfit.RobustKernelRegressor, path: str) -> Schema:
+    """How the fit read its file or, for a model saved from Python, its frame."""
+    metadata = getattr(model, "metadata_", None)
+    if isinstance(metadata, dict) and isinstance(metadata.get("table_schema"), dict):
+        return Schema.from_dict(metadata["table_schema"])
+    if not hasattr(model, "feature_names_in_"):
+        raise InputError(
+            f"{path} was fitted without column names, so there are none to match. "
+            "Fit it on a data frame, or with steadfit fit."
+        )
+    return Schema(tuple(Feature(each.name, each.kind, each.levels) for each in model.columns_))

@@ -1,0 +1,150 @@
+"""The summary of a run: plain data, printed as JSON or as text."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, TextIO
+
+import numpy as np
+from rich.cells import cell_len
+
+from steadfit import losses
+from steadfit.cli.findings import Findings
+from steadfit.cli.tables import Table
+from steadfit.cli.tables.options import STANDARD_STREAM
+from steadfit.cli.tables.text import counted
+from steadfit.cli.terminal import printable, show
+
+Facts = dict[str, Any]
+
+_LEARNED = ("loss_scale", "bandwidth", "regularization", "clip", "solver", "n_centers", "converged")
+_SCALE_SYMBOLS = {"huber": "δ", "tukey": "c"}
+
+
+def of_table(
+    table: Table, written: Mapping[str, str | None], seconds: Mapping[str, float]
+) -> Facts:
+    return {
+        "file": table.name,
+        "rows": table.n_rows,
+        "notes": list(table.notes),
+        "columns": [asdict(column) for column in table.columns],
+        "written": {
+            what: path for what, path in written.items() if path and path != STANDARD_STREAM
+        },
+        "seconds": {**seconds, "total": sum(seconds.values())},
+    }
+
+
+def of_fit(
+    findings: Findings, written: Mapping[str, str | None], seconds: Mapping[str, float]
+) -> Facts:
+    table = findings.table
+    importances = findings.model.feature_importances_.tolist()
+    return of_table(table, written, seconds) | {
+        "outliers": int(findings.flagged.any(axis=1).sum()),
+        "targets": [_of_target(findings, output) for output in range(len(table.targets))],
+        "importances": dict(zip(table.features, importances, strict=True)),
+        "warnings": findings.warnings,
+    }
+
+
+def _of_target(findings: Findings, output: int) -> Facts:
+    table, model = findings.table, findings.model
+    learned = {name: getattr(model, f"{name}_") for name in _LEARNED}
+    if len(table.targets) > 1:
+        learned = {name: values[output] for name, values in learned.items()}
+    learned = {name: np.asarray(value).tolist() for name, value in learned.items()}
+    if learned["bandwidth"] is not None:
+        widths = np.broadcast_to(learned["bandwidth"], len(table.features)).tolist()
+        learned["bandwidth"] = dict(zip(table.features, widths, strict=True))
+    loss = model.loss
+    empty = int(np.isnan(findings.y[:, output]).sum())
+    return {
+        "name": table.targets[output],
+        "rows_fitted": table.n_rows - empty,
+        "rows_empty": empty,
+        "outliers": int(findings.flagged[:, output].sum()),
+        "held_out": asdict(findings.accuracies[output]),
+        "loss": f"quantile {loss.quantile:g}" if isinstance(loss, losses.Quantile) else loss,
+        **learned,
+    }
+
+
+def print_summary(facts: Facts, as_json: bool, stream: TextIO) -> None:
+    lines = json.dumps(_finite(facts), indent=2).split("\n") if as_json else _lines(facts)
+    show(lines, stream)
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number as people read it: rounded, grouped, and with an exponent only if extreme."""
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:,.{digits}g}"
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity or NaN, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _lines(facts: Facts) -> Iterator[str]:
+    yield " ".join([f"Read {counted(facts['rows'], 'row')} of {facts['file']}.", *facts["notes"]])
+    yield from _aligned([(c["name"], c["role"], c["description"]) for c in facts["columns"]])
+    kinds = {column["name"]: column["kind"] for column in facts["columns"]}
+    for target in facts.get("targets", ()):
+        yield ""
+        yield from _target_lines(target, kinds)
+    yield ""
+    yield from (f"Warning: {warning}" for warning in facts.get("warnings", ()))
+    yield from (f"Wrote the {what} to {path}" for what, path in facts["written"].items())
+    *stages, (_, total) = facts["seconds"].items()
+    yield f"Took {total:.1f} s: " + ", ".join(f"{name} {spent:.1f}" for name, spent in stages)
+
+
+def _target_lines(target: Facts, kinds: Mapping[str, str]) -> Iterator[str]:
+    fitted, errors = target["rows_fitted"], target["held_out"]
+    empty = f", left out {target['rows_empty']:,} without a value" * bool(target["rows_empty"])
+    yield (
+        f"{target['name']}: fitted {counted(fitted, 'row')}{empty}; "
+        f"{target['outliers']:,} suspect ({target['outliers'] / fitted:.1%})"
+    )
+    measures = {"median_error": "median error", "unflagged_rmse": "RMSE without suspect rows"}
+    yield from _aligned(
+        [(f"Held out, {counted(errors['rows'], 'row')}", "this fit", "median baseline")]
+        + [
+            (f"  {label}", number(errors[key]), number(errors[f"baseline_{key}"]))
+            for key, label in measures.items()
+        ]
+    )
+    loss, scale, (low, high) = target["loss"], target["loss_scale"], target["clip"]
+    symbol = _SCALE_SYMBOLS.get(loss, "σ")
+    widths = [
+        f"{name} {number(width / 86_400)} days"
+        if kinds[name] == "date"
+        else f"{name} {number(width)}"
+        for name, width in (target["bandwidth"] or {}).items()
+    ]
+    clip = f"M = {number(high / 2 - low / 2)}, from {number(low)} to {number(high)}"
+    yield from _aligned(
+        [
+            ("Loss", loss if scale is None else f"{loss}, {symbol} = {number(scale)}"),
+            ("Bandwidths", "; ".join(widths) or "none"),
+            ("Penalty", f"λ = {number(target['regularization'])}"),
+            ("Clip", "none" if math.isinf(low) and math.isinf(high) else clip),
+            ("Solver", f"{target['solver']}, {counted(target['n_centers'], 'centre')}"),
+        ]
+    )
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (w - cell_len(cell)) for cell, w in zip(row, widths, strict=True))
+        yield ("  " + "  ".join(padded)).rstrip()
