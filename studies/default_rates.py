@@ -1,0 +1,16 @@
+"""The rate of convergence with nothing given."""
+
+from steadfit import RobustKernelRegressor
+from steadfit.datasets import Problem
+from studies.support import rates
+from studies.support.report import Report
+
+REPEATS = {250: 16, 1000: 6, 4000: 3, 16_000: 2, 64_000: 2}
+
+
+def defaults(problem: Problem) -> RobustKernelRegressor:
+    return RobustKernelRegressor().fit(problem.X, problem.y)
+
+
+def run() -> Report:
+    return rates.report({"defaults": defaults}, REPEATS)
