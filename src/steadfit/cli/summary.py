@@ -84,6 +84,12 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.{digits}g}"
 
 
+def number_beside(value: float, width: float) -> str:
+    """A number with the digits that tell apart the ends of a range of this width."""
+    finer = math.log10(abs(value) / width) if 0 < width < abs(value) < math.inf else 0
+    return number(value, 3 + min(math.ceil(finer), 9))
+
+
 def _finite(value: Any) -> Any:
     """JSON has no infinity or NaN, so they become null."""
     if isinstance(value, dict):
@@ -96,10 +102,10 @@ def _finite(value: Any) -> Any:
 def _lines(facts: Facts) -> Iterator[str]:
     yield " ".join([f"Read {counted(facts['rows'], 'row')} of {facts['file']}.", *facts["notes"]])
     yield from _aligned([(c["name"], c["role"], c["description"]) for c in facts["columns"]])
-    kinds = {column["name"]: column["kind"] for column in facts["columns"]}
     for target in facts.get("targets", ()):
         yield ""
-        yield from _target_lines(target, kinds)
+        yield from _target_lines(target)
+        yield from _aligned(settings(target, facts["columns"]))
     yield ""
     yield from (f"Warning: {warning}" for warning in facts.get("warnings", ()))
     yield from (f"Wrote the {what} to {path}" for what, path in facts["written"].items())
@@ -107,7 +113,7 @@ def _lines(facts: Facts) -> Iterator[str]:
     yield f"Took {total:.1f} s: " + ", ".join(f"{name} {spent:.1f}" for name, spent in stages)
 
 
-def _target_lines(target: Facts, kinds: Mapping[str, str]) -> Iterator[str]:
+def _target_lines(target: Facts) -> Iterator[str]:
     fitted, errors = target["rows_fitted"], target["held_out"]
     empty = f", left out {target['rows_empty']:,} without a value" * bool(target["rows_empty"])
     yield (
@@ -122,6 +128,11 @@ def _target_lines(target: Facts, kinds: Mapping[str, str]) -> Iterator[str]:
             for key, label in measures.items()
         ]
     )
+
+
+def settings(target: Facts, columns: Sequence[Facts]) -> list[tuple[str, str]]:
+    """What the fit of one target learned or was given, as labels and text."""
+    kinds = {column["name"]: column["kind"] for column in columns}
     loss, scale, (low, high) = target["loss"], target["loss_scale"], target["clip"]
     symbol = _SCALE_SYMBOLS.get(loss, "σ")
     widths = [
@@ -131,15 +142,13 @@ def _target_lines(target: Facts, kinds: Mapping[str, str]) -> Iterator[str]:
         for name, width in (target["bandwidth"] or {}).items()
     ]
     clip = f"M = {number(high / 2 - low / 2)}, from {number(low)} to {number(high)}"
-    yield from _aligned(
-        [
-            ("Loss", loss if scale is None else f"{loss}, {symbol} = {number(scale)}"),
-            ("Bandwidths", "; ".join(widths) or "none"),
-            ("Penalty", f"λ = {number(target['regularization'])}"),
-            ("Clip", "none" if math.isinf(low) and math.isinf(high) else clip),
-            ("Solver", f"{target['solver']}, {counted(target['n_centers'], 'centre')}"),
-        ]
-    )
+    return [
+        ("Loss", loss if scale is None else f"{loss}, {symbol} = {number(scale)}"),
+        ("Bandwidths", "; ".join(widths) or "none"),
+        ("Penalty", f"λ = {number(target['regularization'])}"),
+        ("Clip", "none" if math.isinf(low) and math.isinf(high) else clip),
+        ("Solver", f"{target['solver']}, {counted(target['n_centers'], 'centre')}"),
+    ]
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -1,0 +1,107 @@
+"""The report's pictures, as SVG in data addresses."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import matplotlib
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from steadfit import RobustKernelRegressor, plots
+from steadfit.cli.findings import Findings
+from steadfit.cli.report.suspects import only_rows
+
+_MOST_POINTS = 5000
+_MOST_EFFECTS = 12
+_WIDE, _NARROW, _PANEL = (9.0, 4.2), (4.2, 3.8), (3.9, 2.9)
+# The browser draws the text, so that any script shows; the salt makes reports repeatable.
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "steadfit", "text.usetex": False}
+
+
+class Picture(NamedTuple):
+    """For wide screens and for narrow ones, on which the wide one's text would be too small."""
+
+    wide: str
+    narrow: str
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """`X` and `y` are a sample of the unflagged rows, and the worst of the flagged."""
+
+    model: RobustKernelRegressor
+    output: int
+    coverage: float
+    X: pl.DataFrame
+    y: NDArray[np.float64]
+    thinned: bool
+
+    @classmethod
+    def of(
+        cls, findings: Findings, output: int, worst_first: NDArray[np.int64], coverage: float
+    ) -> Self:
+        table, filled = findings.table, ~np.isnan(findings.y[:, output])
+        valid = np.flatnonzero(filled & ~findings.flagged[:, output])
+        some = np.random.default_rng(0).choice(valid, min(len(valid), _MOST_POINTS), replace=False)
+        rows = np.union1d(some, worst_first[:_MOST_POINTS])
+        X = only_rows(table.select(table.features), rows).collect(engine="streaming")
+        return cls(findings.model, output, coverage, X, findings.y[rows], len(rows) < filled.sum())
+
+    def fit(self) -> Picture:
+        return _at_both_widths(
+            lambda ax: plots.fit(
+                self.model, self.X, self.y, output=self.output, coverage=self.coverage, ax=ax
+            )
+        )
+
+    def effects(self) -> list[tuple[str, str]]:
+        """The most important features, each with its picture."""
+        names = self._ranked()[:_MOST_EFFECTS]
+        panels = [_axes(_PANEL) for _ in names]
+        plots.effects(
+            self.model, self.X, names, output=self.output, coverage=self.coverage, ax=panels
+        )
+        return [(name, _address(panel)) for name, panel in zip(names, panels, strict=True)]
+
+    def comparison(self, rival: RobustKernelRegressor) -> Picture:
+        curve = partial(
+            plots.effect, X=self.X, feature=self._ranked()[0], output=self.output, coverage=None
+        )
+
+        def draw(ax: Axes) -> None:
+            curve(self.model, ax=ax, label="this fit")
+            curve(rival, ax=ax, label="least squares", color="#a86f00", linestyle="--")
+
+        return _at_both_widths(draw)
+
+    def _ranked(self) -> list[str]:
+        return [self.X.columns[at] for at in np.argsort(-self.model.feature_importances_)]
+
+
+def _axes(size: tuple[float, float]) -> Axes:
+    return Figure(size, layout="constrained").subplots()
+
+
+def _at_both_widths(draw: Callable[[Axes], object]) -> Picture:
+    wide, narrow = _axes(_WIDE), _axes(_NARROW)
+    draw(wide)
+    draw(narrow)
+    return Picture(_address(wide), _address(narrow))
+
+
+def _address(ax: Axes) -> str:
+    drawing = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = ax.get_figure(root=True)
+        assert figure is not None
+        figure.savefig(drawing, format="svg", dpi=160, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()

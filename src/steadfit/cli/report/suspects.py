@@ -1,0 +1,90 @@
+"""One target's flagged rows, worst first, with what might be wrong in each."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadfit.cli.estimates import estimates
+from steadfit.cli.findings import Findings
+
+_MOST_LISTED = 500
+_MOST_OTHER_COLUMNS = 8
+_FEWEST_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Suspect:
+    line: int
+    written: str
+    expected: float
+    lower: float
+    upper: float
+    hint: str
+    others: list[str]
+
+
+@dataclass(frozen=True)
+class Suspects:
+    worst_first: NDArray[np.int64]
+    other_columns: list[str]
+    listed: list[Suspect]
+
+
+def only_rows(frame: pl.DataFrame | pl.LazyFrame, rows: NDArray[np.int64]) -> pl.LazyFrame:
+    """The rows at these positions, in the file's order."""
+    return frame.lazy().filter(pl.row_index().cast(pl.Int64).is_in(pl.Series(rows).implode()))
+
+
+def find_suspects(findings: Findings, output: int, coverage: float) -> Suspects:
+    table, model, y = findings.table, findings.model, findings.y[:, output]
+    target, features = table.targets[output], table.select(table.features)
+    flagged, others = np.flatnonzero(findings.flagged[:, output]), _other_columns(findings)
+    if not len(flagged):
+        return Suspects(flagged, others, [])
+    verdicts = model.diagnose(only_rows(features, flagged), findings.y[flagged])
+    scores = verdicts[f"{target}_score" if len(table.targets) > 1 else "score"].to_numpy()
+    worst_first = flagged[np.argsort(-scores, kind="stable")]
+
+    rows = np.sort(worst_first[:_MOST_LISTED])
+    cells = only_rows(table.own, rows).collect(engine="streaming")
+    fitted = estimates(model, only_rows(features, rows).collect(engine="streaming"), coverage, "at")
+    repeats = Counter(y[flagged].tolist())
+    valid = set(np.intersect1d(y[rows], y[~findings.flagged[:, output]]).tolist())
+    listed = []
+    for row in worst_first[:_MOST_LISTED]:
+        at, value = int(np.searchsorted(rows, row)), float(y[row])
+        written = {k: "" if v is None else str(v) for k, v in cells.row(at, named=True).items()}
+        expected, lower, upper = (
+            float(fitted[f"{target}_{k}"][at]) for k in ("at", "lower", "upper")
+        )
+        hint = _hint(value, expected, lower, upper, 0 if value in valid else repeats[value])
+        line, context = int(table.line_numbers(row)), [written[name] for name in others]
+        listed.append(Suspect(line, written[target], expected, lower, upper, hint, context))
+    return Suspects(worst_first, others, listed)
+
+
+def _other_columns(findings: Findings) -> list[str]:
+    """What helps to recognise a row: its identifier, then the features that matter most."""
+    table = findings.table
+    names = [column.name for column in table.columns if column.role == "identifier"][:2]
+    names += [table.features[at] for at in np.argsort(-findings.model.feature_importances_)]
+    return names[:_MOST_OTHER_COLUMNS]
+
+
+def _hint(value: float, expected: float, lower: float, upper: float, repeats: int) -> str:
+    """`repeats` counts the flagged rows that hold a value which no valid row does."""
+    ratio = value / expected if expected else 0
+    power = round(math.log10(ratio)) if 1e-7 < ratio < 1e7 else 0
+    # A wide band would hold some power of ten by chance.
+    margin = upper - lower
+    slipped = power and abs(value / 10**power - expected) <= margin < abs(expected) / 2
+    if repeats >= _FEWEST_REPEATS:
+        return f"same value in {repeats:,} suspect rows: a placeholder?"
+    side = "high" if value > expected else "low"
+    if slipped:
+        return f"about {10 ** abs(power):,} times too {side}: a slipped digit?"
+    return f"too {side}"

@@ -1,0 +1,101 @@
+"""Arrays and frames behind one face, and one output of a model behind another."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+from sklearn.utils.validation import check_is_fitted
+
+from steadfit.estimator import RobustKernelRegressor
+from steadfit.plots._canvas import Floats
+
+
+class Features:
+    """X, from which rows can be taken as a list of series and put together again."""
+
+    def __init__(self, X: Any) -> None:
+        self.is_array = not (nw.dependencies.is_into_dataframe(X) or isinstance(X, pl.LazyFrame))
+        self.table = np.asarray(X, dtype=float) if self.is_array else X
+
+    def __len__(self) -> int:
+        if isinstance(self.table, pl.LazyFrame):
+            return self.table.select(pl.len()).collect().item()
+        return len(self.table)
+
+    def take(self, rows: Any) -> list[Any]:
+        """Return the columns at these positions, which must rise."""
+        if self.is_array:
+            return [
+                nw.new_series(f"x{index}", column, backend="polars")
+                for index, column in enumerate(self.table[rows].T)
+            ]
+        if isinstance(self.table, pl.LazyFrame):
+            wanted = pl.row_index().cast(pl.Int64).is_in(pl.Series(rows).implode())
+            frame = nw.from_native(self.table.filter(wanted).collect(engine="streaming"))
+        else:
+            frame = nw.from_native(self.table, eager_only=True)[rows]
+        return list(frame.iter_columns())
+
+    def join(self, columns: list[Any]) -> Any:
+        """Return columns as the kind of table that X is."""
+        if self.is_array:
+            return np.column_stack([column.to_numpy() for column in columns])
+        return nw.from_dict({column.name: column for column in columns}).to_native()
+
+
+class Verdicts(NamedTuple):
+    y: Floats
+    prediction: Floats
+    signed_score: Floats
+    flag: Any
+
+
+@dataclass(frozen=True)
+class Target:
+    model: RobustKernelRegressor
+    index: int
+
+    @classmethod
+    def of(cls, model: RobustKernelRegressor, output: int | str) -> Self:
+        if not isinstance(model, RobustKernelRegressor):
+            raise TypeError(f"The plots take a RobustKernelRegressor, not {type(model).__name__}.")
+        check_is_fitted(model)
+        return cls(model, position("output", output, model.target_names_))
+
+    @property
+    def name(self) -> str:
+        return self.model.target_names_[self.index]
+
+    def _own(self, values: Any, *tail: int) -> Floats:
+        return np.reshape(values, (-1, len(self.model.target_names_), *tail))[:, self.index]
+
+    def predict(self, X: Any) -> Floats:
+        return self._own(self.model.predict(X))
+
+    def band(self, X: Any, coverage: float, kind: str) -> Floats:
+        return self._own(self.model.predict_interval(X, coverage, kind), 2)
+
+    def verdicts(self, X: Any, y: Any) -> Verdicts:
+        table = list(nw.from_native(self.model.diagnose(X, y)).iter_columns())
+        own = table[4 * self.index : 4 * self.index + 4]
+        prediction, residual, score, flag = (column.to_numpy() for column in own)
+        return Verdicts(prediction + residual, prediction, np.copysign(score, residual), flag)
+
+
+def position(what: str, given: int | str, names: Any) -> int:
+    """Return the position of an output or a feature that is given by name or by position."""
+    names = list(names)
+    if isinstance(given, str) and given in names:
+        return names.index(given)
+    if isinstance(given, int | np.integer) and 0 <= given < len(names):
+        return int(given)
+    raise ValueError(f"{what} must be one of {names} or a position among them, not {given!r}.")
+
+
+def thinned(rows: Any, most: int) -> Any:
+    """Return at most so many of the positions, in order. Random, as a stride can hide a cycle."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

@@ -1,0 +1,72 @@
+"""The fit, with its band and the flagged rows."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from matplotlib.axes import Axes
+
+from steadfit.estimator import RobustKernelRegressor
+from steadfit.plots import _canvas as canvas
+from steadfit.plots._axis import NumberAxis, axis_of
+from steadfit.plots._canvas import Floats
+from steadfit.plots._data import Features, Target, thinned
+
+_CURVE_STEPS = 1000
+_ROWS_PER_STEP_OF_BAND = 25
+
+
+def fit(
+    model: RobustKernelRegressor,
+    X: Any,
+    y: Any,
+    *,
+    output: int | str = 0,
+    coverage: float = 0.9,
+    max_points: int = 5000,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the rows, the fit, and the band that holds the share `coverage` of valid rows.
+
+    With one feature the rows are set against it, and with several against their fitted values.
+    Unflagged rows are thinned to `max_points`. Flagged rows are all drawn, at the edge if they
+    are off the scale.
+    """
+    target, features = Target.of(model, output), Features(X)
+    seen, fitted, _, flag = target.verdicts(features.table, y)
+    valid = thinned(np.flatnonzero(~flag & ~np.isnan(seen)), max_points)
+    rows = np.union1d(valid, np.flatnonzero(flag))
+    if not len(rows):
+        raise ValueError("y has no value to plot.")
+    seen, fitted, flag, columns = seen[rows], fitted[rows], flag[rows], features.take(rows)
+    # The scale is that of the valid rows, so that wrong ones cannot flatten the picture.
+    trusted = np.flatnonzero(~flag | flag.all())
+    ax = canvas.new_axes()[0] if ax is None else ax
+
+    if len(columns) == 1:
+        axis = axis_of(columns[0])
+        places, cells = axis.sweep(_CURVE_STEPS)
+        along = features.join([cells])
+        curve, band = target.predict(along), target.band(along, coverage, "observation")
+    else:
+        axis = NumberAxis(nw.new_series(f"fitted {target.name}", fitted, backend="polars"))
+        axis.limits = canvas.widened(canvas.span(fitted[trusted]), fitted, 0.5)
+        some = features.join([column[trusted] for column in columns])
+        places = curve = np.linspace(*axis.limits, 200)
+        band = _typical_band(fitted[trusted], target.band(some, coverage, "observation"), places)
+
+    axis.set_up(ax)
+    ax.set_ylim(canvas.padded(canvas.widened(canvas.span(seen[trusted], curve), seen, 0.3)))
+    axis.draw_curve(ax, places, curve, label="fit")
+    axis.draw_band(ax, places, band, canvas.CURVE, f"{100 * coverage:g}% band")
+    canvas.scatter(ax, axis.places, seen, flag)
+    return axis.finish(ax, canvas.literal(target.name), legend=True)
+
+
+def _typical_band(fitted: Floats, band: Floats, places: Floats) -> Floats:
+    """Rows with one fitted value differ in their bands, so take the median among neighbours."""
+    steps = int(np.clip(len(fitted) // _ROWS_PER_STEP_OF_BAND, 1, 30))
+    groups = np.array_split(np.argsort(fitted), steps)
+    centres = [np.median(fitted[rows]) for rows in groups]
+    reaches = np.array([np.median(band[rows] - fitted[rows, None], axis=0) for rows in groups])
+    return np.column_stack([places + np.interp(places, centres, reach) for reach in reaches.T])
