@@ -39,7 +39,7 @@ def run(
             findings = fit_table(table, estimator, progress)
         with progress.stage("writing"):
             if model:
-                vars(estimator)["metadata_"] = {"table_schema": table.schema.to_dict()}
+                estimator.metadata_ = {"table_schema": table.schema.to_dict()}
                 steadfit.save(estimator, model)
             if report:
                 with progress.stage("reporting"):
@@ -56,11 +56,9 @@ def run(
 
 
 def _write_rows(findings: Findings, path: str, coverage: float, progress: Progress) -> None:
-    table, outliers = findings.table, findings.flagged.any(axis=1)
-
     def results(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
         with progress.stage("predicting"):
             fitted = estimates(findings.model, features, coverage, "fitted")
-        return fitted | {"outlier": outliers[rows]}
+        return fitted | {"outlier": findings.flagged[rows].any(axis=1)}
 
-    write_table(table, path, results)
+    write_table(findings.table, path, results)

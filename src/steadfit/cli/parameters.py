@@ -14,7 +14,7 @@ def estimator(
     if loss and quantile is not None:
         raise InputError("--quantile is a loss of its own; give it or --loss, not both.")
     chosen = (loss or "cauchy").lower() if quantile is None else losses.Quantile(quantile)
-    values = {
+    values: dict[str, Any] = {
         name: _value(given) if isinstance(given, str) else given
         for name, given in parameters.items()
     }

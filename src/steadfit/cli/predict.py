@@ -1,7 +1,7 @@
 """The work of `steadfit predict`."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from steadfit.cli.parameters import check_coverage
 from steadfit.cli.progress import Progress
 from steadfit.cli.tables import ReadOptions, Schema, check_outputs, read_table_like, write_table
 from steadfit.cli.tables.options import STANDARD_STREAM
-from steadfit.cli.tables.schema import Feature
+from steadfit.cli.tables.schema import Feature, Kind
 
 
 def run(
@@ -48,4 +48,5 @@ def _schema(model: steadfit.RobustKernelRegressor, path: str) -> Schema:
             f"{path} was fitted without column names, so there are none to match. "
             "Fit it on a data frame, or with steadfit fit."
         )
-    return Schema(tuple(Feature(each.name, each.kind, each.levels) for each in model.columns_))
+    features = (Feature(each.name, cast(Kind, each.kind), each.levels) for each in model.columns_)
+    return Schema(tuple(features))

@@ -57,7 +57,7 @@ class NumberAxis:
     def draw_curve(self, ax: Axes, places: Floats, curve: Floats, **style: Any) -> None:
         ax.plot(places, curve, **{"color": CURVE, "linewidth": 1.6, **style})
 
-    def draw_band(self, ax: Axes, places: Floats, band: Floats, colour: str, label: str) -> None:
+    def draw_band(self, ax: Axes, places: Floats, band: Floats, colour: Any, label: str) -> None:
         ax.fill_between(places, *band.T, color=colour, alpha=0.22, linewidth=0, label=label)
 
     def draw_rug(self, ax: Axes) -> None:
@@ -113,7 +113,7 @@ class CategoryAxis(NumberAxis):
 
     def sweep(self, steps: int) -> tuple[Floats, Any]:
         places, rows = (each[: len(self.levels)] for each in np.unique(self._codes, True))
-        return places, self.column[rows]
+        return places.astype(float), self.column[rows]
 
     def set_up(self, ax: Axes) -> None:
         names = ["(missing)" if cell is None else literal(cell, 18) for cell in self.levels]
@@ -127,7 +127,7 @@ class CategoryAxis(NumberAxis):
     def draw_curve(self, ax: Axes, places: Floats, curve: Floats, **style: Any) -> None:
         super().draw_curve(ax, np.add.outer(places, _DASH).ravel(), np.repeat(curve, 3), **style)
 
-    def draw_band(self, ax: Axes, places: Floats, band: Floats, colour: str, label: str) -> None:
+    def draw_band(self, ax: Axes, places: Floats, band: Floats, colour: Any, label: str) -> None:
         super().draw_band(
             ax, np.add.outer(places, _DASH).ravel(), np.repeat(band, 3, axis=0), colour, label
         )

@@ -89,7 +89,7 @@ def scatter(ax: Axes, x: Floats, y: Floats, flag: Any) -> None:
 def write_ticks_in_full(axis: Axis) -> None:
     """Matplotlib's own ticks put a factor such as 1e6 in a corner, where readers miss it."""
 
-    def tick(value: float, _: int | None) -> str:
+    def tick(value: float, _: float) -> str:
         low, high = axis.get_view_interval()
         value = 0 if abs(value) < 1e-9 * abs(high - low) else value
         # Years are not grouped.
@@ -110,7 +110,7 @@ def finish(ax: Axes, xlabel: str, ylabel: str, legend: bool = True) -> Axes:
             entries.values(),
             entries,
             loc="lower left",
-            bbox_to_anchor=(0, 1.01),
+            bbox_to_anchor=(0, 1.025),
             ncols=5 if ax.bbox.width > 4.5 * ax.figure.dpi else 2,
             frameon=False,
             fontsize="small",

@@ -17,7 +17,7 @@ class Features:
 
     def __init__(self, X: Any) -> None:
         self.is_array = not (nw.dependencies.is_into_dataframe(X) or isinstance(X, pl.LazyFrame))
-        self.table = np.asarray(X, dtype=float) if self.is_array else X
+        self.table: Any = np.asarray(X, dtype=float) if self.is_array else X
 
     def __len__(self) -> int:
         if isinstance(self.table, pl.LazyFrame):

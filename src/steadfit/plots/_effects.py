@@ -87,7 +87,7 @@ class _Profiles:
         columns = [column[[0] * len(places)] for column in self.typical]
         rows = self.features.join([*columns[:index], cells, *columns[index + 1 :]])
 
-        earlier = ax.get_ylim() if ax.has_data() else None
+        earlier = ax.get_ylim() if ax.has_data() else ()
         curve = self.target.predict(rows)
         limits = canvas.span(curve)
         axis.set_up(ax)
@@ -98,7 +98,6 @@ class _Profiles:
             # A band that flares where there are no rows may leave the picture.
             usual = np.median(band - curve[:, None], axis=0)
             limits = canvas.widened(canvas.span(np.add.outer(limits, usual)), band, 0.25)
-        limits = canvas.padded(limits)
-        ax.set_ylim(limits if earlier is None else canvas.span(limits, earlier))
+        ax.set_ylim(canvas.padded(canvas.span(limits, earlier)))
         axis.draw_rug(ax)
         return axis.finish(ax, canvas.literal(self.target.name), legend="label" in line)

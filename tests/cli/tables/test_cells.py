@@ -90,6 +90,15 @@ def test_ambiguity_is_refused_until_settled_or_dropped(file, cell, option, readi
     assert read_table(path, drop=["v"]).features == ["k"]
 
 
+def test_other_columns_do_not_overrule_one_that_looks_grouped(file):
+    path = file("v;k\n137,300;1,5\n950;2,5\n")
+    with pytest.raises(InputError, match=r"column 'v'.*--decimal"):
+        read_table(path)
+    assert read_table(path, ReadOptions(decimal=".")).frame.rows() == [(137300, 1.5), (950, 2.5)]
+    for cells, value in [("137,301;1,5\n950;2,5", 137.301), ("137,300;1,5\n950,000;2,5", 137.3)]:
+        assert read_table(file("v;k\n" + cells)).frame["v"][0] == value
+
+
 def test_spellings_of_dates(read_cells):
     day, moment = datetime(2024, 1, 31), datetime(2024, 1, 31, 18, 30)
     expected = {

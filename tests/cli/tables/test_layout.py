@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from steadfit.cli.errors import InputError
-from steadfit.cli.tables import ReadOptions, read_table
+from steadfit.cli.tables import ReadOptions, read_table, read_table_like
 
 CLEAN = "city,area,price\nNîmes,50.5,1200\nBesançon,61,3400\nNîmes,72.25,5600\n"
 ROWS = [("Nîmes", 50.5, 1200), ("Besançon", 61, 3400), ("Nîmes", 72.25, 5600)]
@@ -38,6 +38,13 @@ def test_layouts_give_the_clean_table(file, text, lines):
     assert table.frame.columns == ["city", "area", "price"]
     assert table.frame.rows() == ROWS
     assert table.line_numbers([0, 1, 2]).tolist() == lines
+
+
+def test_the_wanted_names_tell_the_header_from_a_row_of_groups(file):
+    path = file("Details,Values\nx,y\n1,2\n3,4\n")
+    table = read_table(path, targets=["Y"])
+    assert table.frame.to_dict(as_series=False) == {"x": [1, 3], "y": [2, 4]}
+    assert read_table_like(path, table.schema).frame["x"].to_list() == [1, 3]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

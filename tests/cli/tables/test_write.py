@@ -20,6 +20,12 @@ def test_own_cells_and_dialect_are_kept(file, tmp_path, name, separator):
     assert (tmp_path / name).read_text() == WRITTEN.replace(";", separator)
 
 
+def test_units_and_totals_keep_their_lines(file, capfd):
+    write_table(read_table(file("k,a,b\n,m,kg\nu,1,2\nv,3,4\nTotal,4,6\n")), "-", ADDED)
+    expected = "k,a,b,fitted,outlier\n,m,kg,,\nu,1,2,1.5,1\nv,3,4,,0\nTotal,4,6,,\n"
+    assert capfd.readouterr().out == expected
+
+
 def test_standard_output(file, capfd):
     write_table(read_table(file(TEXT)), "-", ADDED)
     assert capfd.readouterr().out == WRITTEN

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import matplotlib
 import numpy as np
@@ -23,7 +23,7 @@ _MOST_POINTS = 5000
 _MOST_EFFECTS = 12
 _WIDE, _NARROW, _PANEL = (9.0, 4.2), (4.2, 3.8), (3.9, 2.9)
 # The browser draws the text, so that any script shows; the salt makes reports repeatable.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "steadfit", "text.usetex": False}
+_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "steadfit", "text.usetex": False}
 
 
 class Picture(NamedTuple):

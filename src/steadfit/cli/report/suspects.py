@@ -83,8 +83,8 @@ def _hint(value: float, expected: float, lower: float, upper: float, repeats: in
     margin = upper - lower
     slipped = power and abs(value / 10**power - expected) <= margin < abs(expected) / 2
     if repeats >= _FEWEST_REPEATS:
-        return f"same value in {repeats:,} suspect rows: a placeholder?"
+        return f"{repeats:,} such rows: a placeholder?"
     side = "high" if value > expected else "low"
     if slipped:
-        return f"about {10 ** abs(power):,} times too {side}: a slipped digit?"
+        return f"{10 ** abs(power):,}× too {side}: a slipped digit?"
     return f"too {side}"

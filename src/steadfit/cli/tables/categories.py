@@ -27,6 +27,8 @@ def find_categories(
         # Variant spellings get some room here; categories are counted exactly below.
         _check_count(source, column, counts.height // 3)
 
+    # A model fitted in Python may know "a" and "A" apart, or know "NA".
+    verbatim = set(known).intersection(counts["spelling"])
     counts = counts.filter(~is_missing(counts["spelling"], missing, category=True))
     counts = counts.with_columns(key=fold(counts["spelling"]), tidy=tidy(counts["spelling"]))
     commonest = (
@@ -38,7 +40,8 @@ def find_categories(
     _check_count(source, column, commonest.height)
     category = dict(commonest.select("key", "tidy").iter_rows())
     category.update(zip(fold(strings(known)), known, strict=True))
-    return {spelling: category[key] for spelling, key in counts["spelling", "key"].iter_rows()}
+    found = {spelling: category[key] for spelling, key in counts["spelling", "key"].iter_rows()}
+    return found | {each: each for each in verbatim}
 
 
 def are_truths(categories: Sequence[str]) -> bool:

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from steadfit.cli.tables.categories import are_truths, find_categories, parse_truths
 from steadfit.cli.tables.conventions import DATE_ORDER, DECIMAL
 from steadfit.cli.tables.dates import DATETIME, MICROSECONDS_PER_HOUR, parse_dates, parse_times
-from steadfit.cli.tables.numbers import finite, parse_numbers
+from steadfit.cli.tables.numbers import finite, marks_look_like_grouping, parse_numbers
 from steadfit.cli.tables.options import ReadOptions
 from steadfit.cli.tables.schema import Kind, Schema
 from steadfit.cli.tables.source import SAMPLE_CELLS, Source
-from steadfit.cli.tables.text import is_missing, strings
+from steadfit.cli.tables.text import is_missing, strings, tidy
 
 _READABLE_SHARE = 0.8
 
@@ -82,6 +82,11 @@ class ColumnReader:
             )
         return self._kinds[name]
 
+    def holds_truths(self, name: str) -> bool:
+        return holds_plain_cells(self.source.dtypes[name]) and are_truths(
+            tidy(self.sample(name)).to_list()
+        )
+
     def conversion(self, name: str, kind: Kind, known: Sequence[str] = ()) -> Conversion:
         if stored_kind(self.source.dtypes[name]) == kind:
             return self._blanking_codes(Conversion(kind, _convert_stored))
@@ -91,7 +96,7 @@ class ColumnReader:
         convention = None
         if kind == "number":
             convention = self.options.decimal or DECIMAL.settle(
-                self.source, name, self.sample(name), self._break_decimal_tie
+                self.source, name, self.sample(name), partial(self._break_decimal_tie, name)
             )
         elif kind == "date":
             convention = self.options.date_order or DATE_ORDER.settle(
@@ -146,7 +151,11 @@ class ColumnReader:
 
         return Conversion("category", convert, categories=categories)
 
-    def _break_decimal_tie(self, cell: str) -> str | None:
+    def _break_decimal_tie(self, name: str, cell: str) -> str | None:
+        # Columns can come from different sources, so the others do not overrule this one's look.
+        mark = self.decimal
+        if mark and mark in cell and marks_look_like_grouping(self.sample(name), mark):
+            return "." if mark == "." and self.source.separator != ";" else None
         # A lone point is a decimal point, except among semicolons, which go with decimal commas.
         usual = "." if "." in cell and self.source.separator != ";" else None
         if self.source.separator == ",":

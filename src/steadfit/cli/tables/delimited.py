@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -31,7 +32,9 @@ _HEAD_CHARACTERS = 1_000_000
 _LONGEST_CELL = 2**31 - 1
 
 
-def read_delimited(name: str, content: bytes, options: ReadOptions, fit: Schema) -> Source:
+def read_delimited(
+    name: str, content: bytes, options: ReadOptions, fit: Schema, wanted: Sequence[str]
+) -> Source:
     text, encoding = _decode(name, content, options.encoding, fit.encoding)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -40,7 +43,7 @@ def read_delimited(name: str, content: bytes, options: ReadOptions, fit: Schema)
     separator = options.separator or _find_separator(start, fit.separator)
 
     head, line_ends = _head(start, separator)
-    header = find_header(name, head)
+    header = find_header(name, head, wanted)
     above, width = line_ends[header], max(map(len, head[header:]))
     body = None
     # Polars is quick but takes only regular files; the standard reader forgives more.

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from steadfit.cli.errors import InputError
@@ -16,7 +17,10 @@ _PARQUET_START = b"PAR1\x15"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(path: str | os.PathLike[str], options: ReadOptions, fit: Schema) -> Source:
+def open_source(
+    path: str | os.PathLike[str], options: ReadOptions, fit: Schema, wanted: Sequence[str]
+) -> Source:
+    """`wanted` are columns that the file should have, which help to find its header."""
     piped = os.fspath(path) == STANDARD_STREAM
     name = "standard input" if piped else os.fspath(path)
     try:
@@ -29,9 +33,9 @@ def open_source(path: str | os.PathLike[str], options: ReadOptions, fit: Schema)
     if isinstance(content, Path) or content.startswith(_PARQUET_START):
         source = scan_parquet(name, content)
     elif content.startswith(_WORKBOOK_STARTS):
-        source = read_workbook(name, content, options.sheet)
+        source = read_workbook(name, content, options.sheet, wanted)
     else:
-        source = read_delimited(name, content, options, fit)
+        source = read_delimited(name, content, options, fit, wanted)
     if not source.n_rows:
         raise InputError(f"{name} has column names but no rows.")
     return source

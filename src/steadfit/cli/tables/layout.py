@@ -13,7 +13,7 @@ from steadfit.cli.errors import InputError
 from steadfit.cli.tables.limits import check_width
 from steadfit.cli.tables.names import column_names
 from steadfit.cli.tables.source import Source
-from steadfit.cli.tables.text import is_missing, quoted, strings
+from steadfit.cli.tables.text import fold, is_missing, quoted, strings
 
 Rows = Sequence[Sequence[str]]
 
@@ -38,10 +38,11 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return ~cells.str.contains(r"\S").fill_null(False)
 
 
-def find_header(file: str, head: Rows) -> int:
-    """The row with the most distinct words among the wide rows down to the first full of data.
+def find_header(file: str, head: Rows, wanted: Sequence[str]) -> int:
+    """Of the wide rows down to the first full of data, the one most like column names.
 
-    Titles are narrow, names of groups repeat, and data has figures where the header has words.
+    It has the most distinct words: titles are narrow, names of groups repeat, and data has figures
+    where the header has words. Among equals, it is the one that holds the `wanted` names.
     """
     rows = [[cell.strip() for cell in row if cell.strip()] for row in head]
     if not any(rows):
@@ -50,14 +51,15 @@ def find_header(file: str, head: Rows) -> int:
     widths = [len(row) for row in rows if row]
     usual_width = median_high(widths[len(widths) // 2 :])
 
-    ranks = {}
+    ranks, wanted_keys = {}, set(fold(strings(wanted)))
     for index, row in enumerate(rows):
         if 2 * len(row) < usual_width or not row:
             continue
         words = strings([cell for cell in set(row) if not _FIGURE.fullmatch(cell)])
         # Above a table of two columns, only a gap sets "Author: Ann" apart from the header.
         opens_block = index > 0 and not rows[index - 1] and _has_figure(rows[index + 1 : index + 2])
-        ranks[index] = int((~is_missing(words)).sum()), opens_block, -index
+        named = wanted_keys.issubset(fold(words))
+        ranks[index] = int((~is_missing(words)).sum()), named, opens_block, -index
         if _has_figure([row]) and len(row) >= max(usual_width, 3):
             break
     header = max(ranks, key=ranks.__getitem__)

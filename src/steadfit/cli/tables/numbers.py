@@ -46,6 +46,15 @@ def decimal_readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return point, comma
 
 
+def marks_look_like_grouping(text: pl.Series, mark: str) -> bool:
+    """Whether the cells are unlikely to be decimals, because 137,300 stands beside a bare 950.
+
+    A format that pads 137,3 with zeros would have padded 950 as well.
+    """
+    padded = text.str.contains(rf"[{mark}][0-9]{{2}}0(?:[^0-9]|$)")
+    return padded.any() and text.str.contains(r"^[^0-9.,]*[1-9][0-9]{0,2}[^0-9.,]*$").any()
+
+
 def _parse(text: pl.Series, decimal: str) -> pl.Series:
     cell = pl.first()
     size = pl.coalesce(

@@ -32,7 +32,7 @@ def read_table(
     empty columns and those in `drop`. Names match whatever their case; the table gives them as
     the file spells them.
     """
-    reader = _open(path, options, Schema())
+    reader = _open(path, options, Schema(), targets)
     file, names = reader.source.name, reader.source.dtypes.names()
     targets = list(dict.fromkeys(find_columns(targets, names, file)))
     dropped = find_columns(drop, names, file)
@@ -89,8 +89,8 @@ def read_table_like(
     path: str | os.PathLike[str], schema: Schema, options: ReadOptions | None = None
 ) -> Table:
     """Read a file to predict: its frame has the fit's features, in their order, names and types."""
-    reader = _open(path, options, schema)
     wanted = [feature.name for feature in schema.features]
+    reader = _open(path, options, schema, wanted)
     names = find_columns(wanted, reader.source.dtypes.names(), reader.source.name)
     surveys, columns = {}, {}
     for feature, name in zip(schema.features, names, strict=True):
@@ -99,14 +99,19 @@ def read_table_like(
                 f"The fit used two columns named like {quoted(name)}, "
                 f"and {reader.source.name} has only one."
             )
-        surveys[feature.name] = _read_as(reader, name, feature.kind, feature.categories)
+        # To a model fitted in Python, true and false are numbers.
+        truths = feature.kind == "number" and reader.holds_truths(name)
+        kind = "boolean" if truths else feature.kind
+        surveys[feature.name] = _read_as(reader, name, kind, feature.categories)
         columns[name] = _column(name, "feature", surveys[feature.name], feature.categories)
     return replace(_table(reader, surveys, columns, []), schema=schema)
 
 
-def _open(path: str | os.PathLike[str], options: ReadOptions | None, fit: Schema) -> ColumnReader:
+def _open(
+    path: str | os.PathLike[str], options: ReadOptions | None, fit: Schema, wanted: Sequence[str]
+) -> ColumnReader:
     options = options or ReadOptions()
-    return ColumnReader(open_source(path, options, fit), options, fit)
+    return ColumnReader(open_source(path, options, fit, wanted), options, fit)
 
 
 def _read_as(reader: ColumnReader, name: str, kind: Kind, known: Sequence[str] = ()) -> Survey:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -16,7 +17,7 @@ from steadfit.cli.tables.text import quoted
 _LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-def read_workbook(name: str, content: bytes, sheet: str | None) -> Source:
+def read_workbook(name: str, content: bytes, sheet: str | None, wanted: Sequence[str]) -> Source:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         title = (
@@ -29,7 +30,7 @@ def read_workbook(name: str, content: bytes, sheet: str | None) -> Source:
         raise InputError(f"{name} is a binary file, and not a readable workbook: {error}") from None
 
     rows = [[_as_text(cell) for cell in row] for row in cells]
-    header = find_header(name, rows[:HEAD_ROWS])
+    header = find_header(name, rows[:HEAD_ROWS], wanted)
     lines = np.arange(header + 2, len(rows) + 1)
     source = lay_out(name, rows[: header + 1], grid(rows[header + 1 :], len(rows[0])), lines)
     if sheet is None and len(book.sheet_names) > 1:
