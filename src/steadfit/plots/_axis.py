@@ -85,7 +85,9 @@ class DateAxis(NumberAxis):
         return np.datetime64(dates.get_epoch(), "us") + (places * 86_400e6).astype("m8[us]")
 
     def set_up(self, ax: Axes) -> None:
-        ax.set_xlim(padded(self.limits, 0.03))
+        # Matplotlib refuses dates, and ticks, beyond the years 1 to 9999.
+        drawable = dates.date2num(np.array(["1000", "9000"], dtype="datetime64[D]"))
+        ax.set_xlim(*np.clip(padded(self.limits, 0.03), *drawable))
         locator = dates.AutoDateLocator(minticks=3, maxticks=8)
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
