@@ -9,6 +9,8 @@ from studies.support.fits import mean_and_error
 from studies.support.laws import LAWS
 from studies.support.report import table
 
+LARGEST_SHOWN = 1000
+
 
 def paired_ratios(risks: np.ndarray) -> np.ndarray:
     """Return each method's geometric mean ratio to the first, and two standard errors each way.
@@ -25,7 +27,12 @@ def compare(axis: Axes, methods: Sequence[str], risks: Sequence[np.ndarray]) -> 
     ratios = np.array([paired_ratios(under_law) for under_law in risks])
     for index, (name, (ratio, low, high)) in enumerate(zip(others, ratios.T, strict=True)):
         places = np.arange(len(LAWS)) + 0.15 * (index - (len(others) - 1) / 2)
-        axis.errorbar(places, ratio, [ratio - low, high - ratio], fmt="o", ms=4, label=name)
+        shown = ratio <= LARGEST_SHOWN
+        bars = np.array([ratio - low, high - ratio])[:, shown]
+        dots, *_ = axis.errorbar(places[shown], ratio[shown], bars, fmt="o", ms=4, label=name)
+        for place, beyond in zip(places[~shown], ratio[~shown], strict=True):
+            style = {"transform": axis.get_xaxis_transform(), "color": dots.get_color()}
+            axis.text(place, 0.97, f"↑ {beyond:.0e}", **style)
     axis.axhline(1, color="grey", lw=1)
     axis.set_xticks(range(len(LAWS)), [law.name for law in LAWS])
     axis.set(yscale="log", ylabel=f"L2 risk over that of {first}")
@@ -35,8 +42,13 @@ def compare(axis: Axes, methods: Sequence[str], risks: Sequence[np.ndarray]) -> 
         [
             law.name,
             float(np.exp(np.log(under_law[0]).mean())),
-            *(f"{ratio:.2f} ({low:.2f}–{high:.2f})" for ratio, low, high in of_law.T),
+            *(_cell(*of_method) for of_method in of_law.T),
         ]
         for law, under_law, of_law in zip(LAWS, risks, ratios, strict=True)
     ]
     return table(["noise", f"L2 risk, {first}", *others], rows)
+
+
+def _cell(ratio: float, low: float, high: float) -> str:
+    digits = ".2f" if ratio <= LARGEST_SHOWN else ".0e"
+    return f"{ratio:{digits}} ({low:{digits}}–{high:{digits}})"
