@@ -19,7 +19,7 @@ from steadfit.linalg.backend import Array, is_tensor, like, namespace
 from steadfit.linalg.threads import own_threads
 from steadfit.losses import Loss
 from steadfit.model import Judge
-from steadfit.output import Output, finish
+from steadfit.output import HeldOutRows, Output, finish
 
 
 class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -55,7 +55,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     """
 
     _outputs: list[Output]
-    _columns: tuple[Column, ...]
+    columns_: tuple[Column, ...]
     _flat: bool
     target_names_: tuple[str, ...]
 
@@ -127,7 +127,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         return self
 
     def _adopt(self, outputs: list[Output], columns: tuple[Column, ...], names: tuple[str, ...], flat: bool) -> None:
-        self._outputs, self._columns, self.target_names_, self._flat = outputs, columns, names, flat
+        self._outputs, self.columns_, self.target_names_, self._flat = outputs, columns, names, flat
         for stale in ("coef_", "dual_coef_"):
             vars(self).pop(stale, None)
         for name, first in outputs[0].learned.items():
@@ -146,11 +146,11 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def _each_output(self, X: Any, functions: list[Callable[[Array], Array]], tail: tuple[int, ...] = ()) -> Any:
         function = functions[0] if self._flat else partial(_side_by_side, functions)
         shape = tail if self._flat else (len(functions), *tail)
-        result = inputs.map_rows(function, self._columns, X, shape)
+        result = inputs.map_rows(function, self.columns_, X, shape)
         return like(result, X) if is_tensor(X) and X.is_floating_point() else result
 
     def _judges(self) -> list[Judge]:
-        return [output.judge(self._columns) for output in self._outputs]
+        return [output.judge(self.columns_) for output in self._outputs]
 
     def predict(self, X: Any) -> Any:
         """Return the curve: an array, a tensor for a tensor, or a lazy array for Dask."""
@@ -173,20 +173,36 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def diagnose(self, X: Any, y: Any) -> Any:
         """Return a frame of `prediction`, `residual`, `score` and `flag` for any rows.
 
-        The score is the distance from the curve in deviations of the noise, and above 4.5 a row
+        The score is the distance from the curve in deviations of the noise, and above 4 a row
         is flagged. A training row is scored against the fit without it. The frame is of X's
         library and keeps its index; for arrays it is Polars. For a 2-D y the column names start
         with those of the outputs, as in `price_score`.
         """
         table = self._table(X)
         prefixes = [""] if self._flat else [f"{name}_" for name in self.target_names_]
-        return diagnosis.diagnose(self._judges(), prefixes, self._columns, table, y)
+        return diagnosis.diagnose(self._judges(), prefixes, self.columns_, table, y)
+
+    def held_out(self) -> list[HeldOutRows]:
+        """Return for each output (y, prediction, flag), each prediction made without its row.
+
+        The rows are the distinct training rows, or a sample of them, in random order.
+        """
+        check_is_fitted(self)
+        return [output.held_out(self.columns_) for output in self._outputs]
+
+    def noise_law(self, output: int = 0) -> Any:
+        """Return the SciPy distribution that the signed scores of valid rows follow."""
+        from scipy import stats
+
+        check_is_fitted(self)
+        freedom = self._outputs[output].judge(self.columns_).uncertainty.scatter.law.freedom
+        return stats.t(freedom, scale=1 / stats.t.ppf(stats.norm.cdf(1), freedom))
 
     @property
     def outliers_(self) -> Any:
         """Which training targets look wrong, shaped like y."""
         check_is_fitted(self)
-        flags = [output.outliers(self._columns) for output in self._outputs]
+        flags = [output.outliers(self.columns_) for output in self._outputs]
         return flags[0] if self._flat else namespace(flags[0]).stack(flags, axis=1)
 
     @property

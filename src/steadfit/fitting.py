@@ -67,7 +67,9 @@ def fit(rows: Rows, columns: tuple[Column, ...], options: Options, progress: Pro
         streamed: Rows = ArrayRows.of(working.beside(rows.device))
     else:
         streamed = rows.map(partial(_working, spec, pilot, census.weight))
-    problem = Problem(spec, working, sample.complete, streamed, count, guess, partial(progress, "solving"))
+    # A posed problem asks for its lowest minimum; a scale learned around a guess suits that one.
+    keep_to_guess = options.kernel is None or options.loss is None
+    problem = Problem(spec, working, sample.complete, streamed, count, guess, keep_to_guess, partial(progress, "solving"))
     solution = choice.solve(problem, options)
     if options.automatic_bounds:
         spec = replace(spec, bounds=_bounds(spec, solution, sample))

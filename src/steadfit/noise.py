@@ -1,13 +1,13 @@
 """The noise: a Student-t whose size varies, beside a separate population of wrong values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from steadfit.linalg.backend import Array, Floats, like, namespace
-from steadfit.linalg.quantiles import typical_size
+from steadfit.linalg.quantiles import quantile
 
 _FREEDOMS = np.array([0.5, 0.7, 1, 1.4, 2, 3, 4.5, 7, 12, 30, 100])
 _FAR = 1e40  # residuals beyond this are all alike
@@ -37,9 +37,12 @@ class Law:
 
 
 def _wrong_shape(error: Array, reach: float) -> Array:
-    """A density on a half-line with a Cauchy tail. It vanishes at zero, where the valid rows are."""
-    square = namespace(error).clip(error / reach, -_FAR, _FAR) ** 2
-    return 4 / np.pi / reach * square / (1 + square) ** 2
+    """A density on a half-line that peaks at `reach` and has a Cauchy tail.
+
+    It vanishes fast towards zero, so that it cannot claim the shoulders of the valid rows.
+    """
+    square = 3 * namespace(error).clip(error / reach, -_FAR, _FAR) ** 2
+    return 32 * 3**0.5 / (5 * np.pi * reach) * (square / (1 + square)) ** 3 / (1 + square)
 
 
 class Belief(NamedTuple):
@@ -80,11 +83,12 @@ def learn_law(
     best = int(likelihoods.argmax())
     suspect = wrong[:, best] / mixed[:, best]
 
-    reach, size = law.reach, np.clip(np.abs(error), 1e-100, _FAR)
-    least = max(6 * typical_size(error, 1 - suspect + 1e-12), 1.0)
-    for _ in range(4):
-        balance = suspect @ (size**2 / (reach**2 + size**2)) + 0.25
-        reach = max(least, reach * min((balance / (0.75 * suspect.sum() + 0.25)) ** 4, 10))
+    size = np.clip(np.abs(error), 0, _FAR)
+    # Wrong values lie well clear of the valid ones; where those are noisy, clear of the signal too.
+    usual = max(quantile(size, 0.9, 1 - suspect + 1e-12), 1e-9)
+    least = np.clip(3.0, 2.5 * usual, 6 * usual)
+    # The shape's median is 1.6 times its peak. One imagined row keeps it put if none is suspect.
+    reach = max(quantile(np.append(size / 1.6, least), 0.5, np.append(suspect, 1)), least)
 
     posterior = gaussians * _MIXTURES[best]
     posterior *= ((1 - suspect) / (posterior.sum(axis=1) + 1e-300))[:, None] / total
@@ -97,22 +101,11 @@ def learn_law(
 
 @dataclass(frozen=True)
 class Profile:
-    """The noise variance: floor + exp(level + expansion · by_feature + ramps(fit) · by_fit)."""
+    """The variance of the noise: floor + exp(level + expanded features · slopes)."""
 
     level: float
-    by_feature: Floats
-    knots: Floats
-    by_fit: Floats
+    slopes: Floats
     floor: float
 
-    def uncentred(self, mean: Floats, floor: float) -> "Profile":
-        """Return the profile for an expansion that still has this mean, with a higher floor."""
-        return replace(self, level=self.level - float(mean @ self.by_feature), floor=self.floor + floor)
-
-    def __call__(self, expanded: Array, fitted: Array) -> Array:
-        """Return the variance, given expanded features and the standardised, unbent fit."""
-        xp = namespace(fitted)
-        knots = like(self.knots, fitted)
-        along = xp.clip((fitted[:, None] - knots[:-1]) / (knots[1:] - knots[:-1]), 0.0, 1.0)
-        exponent = expanded @ like(self.by_feature, fitted) + along @ like(self.by_fit, fitted)
-        return self.floor + xp.exp(self.level + exponent)
+    def __call__(self, expanded: Array) -> Array:
+        return self.floor + namespace(expanded).exp(self.level + expanded @ like(self.slopes, expanded))

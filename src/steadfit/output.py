@@ -2,21 +2,27 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadfit.assessment.importance import importances
-from steadfit.assessment.uncertainty import Uncertainty, assess
+from steadfit.assessment.uncertainty import FLAGGED_SCORE, Uncertainty, assess
 from steadfit.features.columns import Column
 from steadfit.fitting import Fit
-from steadfit.linalg.backend import Floats, is_tensor, to_numpy
+from steadfit.linalg.backend import Array, Floats, is_tensor, to_numpy
 from steadfit.linalg.threads import own_threads
 from steadfit.losses import ScaledLoss
 from steadfit.model import Judge, Model
 from steadfit.options import Options
 from steadfit.rows.arrays import ArrayRows
 from steadfit.rows.base import Block, Rows
+
+
+class HeldOutRows(NamedTuple):
+    y: Floats
+    prediction: Floats
+    flag: Array
 
 
 @dataclass
@@ -46,6 +52,15 @@ class Output:
             assert self.fit is not None
             self.importances = importances(self.fit)
         return self.importances
+
+    def held_out(self, columns: tuple[Column, ...]) -> HeldOutRows:
+        if self.fit is None:
+            raise ValueError("A model file holds no training targets; use diagnose(X, y) on new rows.")
+        spec, uncertainty = self.model.spec, self.judge(columns).uncertainty
+        rows = self.fit.sample.rows.take(slice(len(uncertainty.held_out)))
+        fitted, variance = uncertainty.without_row(spec, self.model.curve, rows.x, rows.y)
+        scores = uncertainty.standardise(spec, rows.x, rows.y, fitted, variance)
+        return HeldOutRows(rows.y.copy(), spec.prediction(fitted), np.abs(scores) > FLAGGED_SCORE)
 
     def outliers(self, columns: tuple[Column, ...]) -> Any:
         if self.flags is None:

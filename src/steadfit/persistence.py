@@ -57,8 +57,8 @@ def save(model: RobustKernelRegressor, path: str | os.PathLike[str]) -> None:
     names = getattr(model, "feature_names_in_", None)
     state = {
         "parameters": parameters,
-        "outputs": [output.stored(model._columns) for output in model._outputs],
-        "columns": model._columns,
+        "outputs": [output.stored(model.columns_) for output in model._outputs],
+        "columns": model.columns_,
         "targets": model.target_names_,
         "flat": model._flat,
         "feature_names": None if names is None else list(names),

@@ -49,7 +49,7 @@ class Weighting:
         xp, law = namespace(guess), self.law
         fitted = target.standardise(target.inverse(guess))
         tied = xp.any(rows.y[:, None] == like(self.ties, guess), axis=1)
-        variance = self.profile(expanded, fitted) + like(tied, guess) * self.tied_variance
+        variance = self.profile(expanded) + like(tied, guess) * self.tied_variance
         scale = xp.sqrt((variance + self.doubt) / (self.typical + self.doubt))
         shape = math.exp(math.lgamma((law.freedom + 1) / 2) - math.lgamma(law.freedom / 2))
         peak = shape / math.sqrt(math.pi) / (self.scale * scale) * target.slope(rows.y)

@@ -1,6 +1,6 @@
 """The noise around a finished fit, learned from held-out residuals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -8,8 +8,8 @@ from scipy.special import stdtrit
 from steadfit.features.columns import Column
 from steadfit.features.layout import lay_out
 from steadfit.features.mapping import Expansion
-from steadfit.linalg.backend import Array, Floats
-from steadfit.linalg.quantiles import quantile, typical_size
+from steadfit.linalg.backend import Array, Floats, like, namespace
+from steadfit.linalg.quantiles import quantile, tied_safe_deviation
 from steadfit.noise import Law, Profile
 from steadfit.rows.base import Block
 from steadfit.target import TargetMap
@@ -38,7 +38,7 @@ class Scatter:
     """The deviation of the Gaussian that matches the middle of the quantiles."""
 
     def deviation(self, codes: Array, fitted: Array, variance: Array) -> Array:
-        return (self.profile(self.expansion(codes), fitted) + variance) ** 0.5
+        return (self.profile(self.expansion(_with_fit(codes, fitted))) + variance) ** 0.5
 
     def quantile(self, level: float) -> float:
         """Return a quantile; past the last residual, the learned tail carries on."""
@@ -49,32 +49,39 @@ class Scatter:
         return float(value + self.core * further)
 
 
+def _with_fit(codes: Array, fitted: Array) -> Array:
+    """Noise often follows the level of the curve, so that is one more column to it."""
+    return namespace(fitted).concat([like(codes, fitted), fitted[:, None]], axis=1)
+
+
 def learn_scatter(rows: Block, fitted: Floats, variance: Floats, columns: tuple[Column, ...]) -> Scatter:
     """Fit the tuner's model of the noise to rows in working units and their held-out fit."""
     ones = np.ones(len(fitted))
     offset = float(quantile(rows.y - fitted, 0.5, rows.weight))
-    y, layout = rows.y - offset, lay_out(rows.x, columns, min(max(32 // len(columns), 2), 16))
-    noise = max(float(np.median(np.abs(y - fitted))), typical_size(y - fitted, ones, 0.1)) / 0.6745
+    y, codes = rows.y - offset, _with_fit(rows.x, fitted)
+    layout = lay_out(codes, (*columns, Column("fit")), min(max(48 // len(columns), 4), 12))
+    noise = tied_safe_deviation(y - fitted)
     start = Start(np.abs(y - fitted) <= 3 * noise, fitted, noise * 2**0.5, 1.0)
-    expanded = layout.expansion(rows.x)
+    expanded = layout.expansion(codes)
     mean = expanded.mean(axis=0)
-    seen = Observations(y, ones, expanded - mean, layout, start, TargetMap(0, 1), Mechanisms(bend=False))
+    mechanisms = Mechanisms(bend=False, noise_waves=min(3 * len(columns) + 9, len(y) // 40))
+    seen = Observations(y, ones, expanded - mean, layout, start, TargetMap(0, 1), mechanisms)
     ascent = Ascent(seen.groups())
     for round_ in range(_ROUNDS):
         values = ascent.values()
         seen.learn(values, fitted, variance)
         assert seen.score is not None
-        design = ascent.gather(seen.design() | {"bend": np.zeros((len(y), 0))})
-        size = seen.variance(values)
+        design = ascent.gather(seen.design(values) | {"bend": np.zeros((len(y), 0))})
         # Fisher's information on the log variance of a Student-t, less what the doubt masks.
-        freedom = seen.law.freedom
-        share = seen.valid * freedom / (2 * freedom + 6) * ((size - seen.floor) / (size + variance)) ** 2
-        gradient, information = (seen.score * (1 - seen.floor / size)) @ design, design.T * share @ design
-        if round_ >= 3:
+        size, freedom = seen.variance(values), seen.law.freedom
+        share = seen.valid * freedom / (2 * freedom + 6) * (size / (size + variance)) ** 2
+        gradient, information = seen.score @ design, design.T * share @ design
+        if round_ >= 4:
             ascent.reconsider(gradient, information)
-        ascent.move(ascent.propose(gradient, information, [])[0])
-    profile = seen.profile(ascent.values()).uncentred(mean, floor=float(seen.tied_variance) * seen.tied.any())
-    standard = (y - fitted) / np.sqrt(profile(expanded, fitted) + variance)
+        ascent.move(ascent.propose(gradient, information, ["varying noise"] * (round_ < 2))[0])
+    profile = seen.profile(ascent.values())
+    profile = replace(profile, level=profile.level - float(mean @ profile.slopes), floor=float(seen.floor.max()))
+    standard = (y - fitted) / np.sqrt(profile(expanded) + variance)
     weight = rows.weight * seen.valid + 1e-300
     count = max(float(weight.sum() ** 2 / (weight @ weight + 1e-300)), 1.0)
     steps = min(_LEVELS, max(round(count), 2))

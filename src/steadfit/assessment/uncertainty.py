@@ -14,7 +14,7 @@ from steadfit.fitting import Fit
 from steadfit.linalg.backend import Array, Floats, namespace
 from steadfit.spec import Spec
 
-FLAGGED_SCORE = 4.5
+FLAGGED_SCORE = 4.0
 _CALIBRATION_ROWS = 5000
 
 
@@ -42,15 +42,19 @@ class Uncertainty:
         ends = deviation[:, None] * [self.scatter.quantile(level) for level in levels]
         return spec.target.inverse((fitted + self.scatter.offset)[:, None] + ends)
 
-    def scores(self, spec: Spec, curve: Curve, codes: Floats, y: Floats) -> Floats:
-        """Return each row's signed distance from the fit, in deviations of the noise there."""
+    def without_row(self, spec: Spec, curve: Curve, codes: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Return the curve and its variance at each row, as they are without that row."""
         keys = fingerprint(codes, y)
         place = np.minimum(np.searchsorted(self.fingerprints, keys), len(self.fingerprints) - 1)
         fitted, variance = self.held_out[place], self.held_out_variance[place]
         new = self.fingerprints[place] != keys
         if new.any():
             fitted[new], variance[new] = self._curve(spec, curve, codes[new])
-        return self.standardise(spec, codes, y, fitted, variance)
+        return fitted, variance
+
+    def scores(self, spec: Spec, curve: Curve, codes: Floats, y: Floats) -> Floats:
+        """Return each row's signed distance from the fit, in deviations of the noise there."""
+        return self.standardise(spec, codes, y, *self.without_row(spec, curve, codes, y))
 
     def standardise(self, spec: Spec, codes: Array, y: Array, fitted: Array, variance: Array) -> Array:
         deviation = self.scatter.core * self.scatter.deviation(codes, fitted, variance)

@@ -58,8 +58,3 @@ def _bulk(distinct: Floats) -> tuple[int, int]:
     below = np.flatnonzero(reach[:lower] / _GAP > reach[1 : lower + 1])
     above = np.flatnonzero(reach[upper + 1 :] / _GAP > reach[upper:-1])
     return int(below[-1] + 1 if len(below) else 0), int(upper + above[0] if len(above) else count - 1)
-
-
-def ramps(values: Floats, knots: Floats) -> Floats:
-    """Return how far along each segment each value lies, from 0 to 1."""
-    return np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1)

@@ -19,3 +19,13 @@ def typical_size(values: Floats, weight: Floats, level: float = 0.5) -> float:
     """Return a quantile of the magnitudes that are not zero, or 0 if all are."""
     some = values != 0
     return float(quantile(np.abs(values[some]), level, weight[some])) if some.any() else 0.0
+
+
+def tied_safe_deviation(residuals: Floats) -> float:
+    """Return the Gaussian deviation that the smallest 30% of the residuals imply.
+
+    Exact zeros are common among tied targets and say little of the other rows, so it is never
+    below the smallest tenth of those others.
+    """
+    small = float(np.quantile(np.abs(residuals), 0.3))
+    return max(small / 0.385, typical_size(residuals, np.ones(len(residuals)), 0.1))

@@ -14,6 +14,8 @@ from steadfit.solvers.lbfgs import Evaluation, minimise
 from steadfit.solvers.stages import Stage, plan
 from steadfit.spec import Spec
 
+_CHEAP_ROWS = 1000
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -28,6 +30,8 @@ class Problem:
     count: int
     guess: Floats | None
     """Fitted values to start from, for the sample."""
+    keep_to_guess: bool
+    """Whether the minimum near the guess is wanted even if another is lower."""
     on_step: Callable[[], bool]
 
 
@@ -59,7 +63,7 @@ class Solver(ABC):
     def precondition(self, gradient: Floats) -> Floats: ...
 
     @abstractmethod
-    def start(self, stage: Stage) -> Floats:
+    def start(self, stage: Stage, from_guess: bool) -> Floats:
         """Return the first point: the fit that the guess suggests, or a constant."""
 
     @abstractmethod
@@ -82,17 +86,29 @@ class Solver(ABC):
         return self.stage.effort
 
     def solve(self) -> Solution:
-        spec, cold = self.spec, self.problem.guess is None
-        free = Stage(spec.loss, spec.softness)
-        stages = plan(free, cold)
-        point, converged = self.descend(self.start(stages[0]), stages)
+        spec = self.spec
+        last = Stage(spec.loss, spec.softness)
+        point, stages, converged = self.best_descent(last)
         if spec.clip is not None:
             # A fit within the bounds is already a minimum of the clipped objective.
             fitted = self.fitted(point)
             if fitted.min() < spec.clip[0] or fitted.max() > spec.clip[1]:
-                stages = plan(replace(free, clip=spec.clip), cold)
-                point, converged = self.descend(self.start(stages[0]), stages)
+                point, stages, converged = self.best_descent(replace(last, clip=spec.clip))
         return self.finish(point, stages, converged)
+
+    def best_descent(self, last: Stage) -> tuple[Floats, list[Stage], bool]:
+        """Descend from the guess, or else from a constant; where that is cheap, by other routes too."""
+        warm = self.problem.guess is not None
+        routes = [(warm, plan(last, cold=not warm))]
+        if warm and not self.problem.keep_to_guess:
+            routes.append((False, plan(last, cold=True)))
+        if (last.clip is not None or routes[1:]) and self.problem.count <= _CHEAP_ROWS:
+            routes.append((False, [stage for stage in routes[0][1] if stage.final][-5:]))
+        ends = []
+        for from_guess, stages in routes:
+            point, converged = self.descend(self.start(stages[0], from_guess), stages)
+            ends.append((point, stages, converged))
+        return min(ends, key=lambda end: self.evaluate(end[0]).value) if ends[1:] else ends[0]
 
     def true_loss(self, rows: Block, fitted: Floats) -> float:
         """Return the loss as the user posed it, with no kink rounded."""

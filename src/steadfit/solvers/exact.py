@@ -41,8 +41,8 @@ class Exact(Solver):
     def fitted(self, point: Floats) -> Floats:
         return point[self.count : -1]
 
-    def start(self, stage: Stage) -> Floats:
-        if self.problem.guess is None:
+    def start(self, stage: Stage, from_guess: bool) -> Floats:
+        if not from_guess:
             return np.zeros(2 * self.count + 1)
         slope, self.curvature = at_guess(stage, self.rows, self.problem.guess)
         return -self.newton_step(slope, 1e-8)

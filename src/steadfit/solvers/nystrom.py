@@ -88,9 +88,9 @@ class Nystrom(Solver):
     def pull_back(self, slope: Array) -> Floats:
         return np.concatenate([to_numpy(slope @ columns) for columns in self.columns])
 
-    def start(self, stage: Stage) -> Floats:
+    def start(self, stage: Stage, from_guess: bool) -> Floats:
         self.age = np.inf
-        if self.guess is None:
+        if not from_guess:
             return np.zeros(len(self.penalised))
         slope, self.curvature = at_guess(stage, self.rows, self.guess)
         return -self.precondition(self.pull_back(slope))

@@ -11,7 +11,7 @@ from steadfit.knobs import K
 Values = dict[str, Floats]
 
 _LONGEST_STEP = 1.5
-_SCEPTICISM = 1.5  # an optional group is switched off unless it explains this many times chance
+_SCEPTICISM = K.sk  # an optional group is switched off unless it explains this many times chance
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Ascent:
             precision = self.precision[members, members]
             determined = (1 - variance[members] * precision).sum()
             factor = _SCEPTICISM * determined / (precision @ expected[members] ** 2 + 1e-12)
-            strength = np.clip(self.strength[index] * np.clip(factor, 1 / 3, 3), 0.3, 1000)
+            strength = np.clip(self.strength[index] * np.clip(factor, 1 / 3, 3), K.lmin, 1000)
             self.precision[members, members] *= strength / self.strength[index]
             self.strength[index] = strength
 

@@ -28,13 +28,13 @@ class Mechanisms:
     warps: bool = True
     shear: bool = True
     bend: bool = True
-    varying_noise: bool = True
+    noise_waves: int = K.nw
+    """How many waves, shared among the columns, the size of the noise may follow."""
     wrong_values: bool = True
 
     @classmethod
     def plain(cls, shape: str) -> "Mechanisms":
-        off = ("additive", "linear", "warps", "shear", "bend", "varying_noise")
-        return cls((shape,), **dict.fromkeys(off, False))
+        return cls((shape,), additive=False, linear=False, warps=False, shear=False, bend=False, noise_waves=0)
 
 
 class Member(NamedTuple):
@@ -97,13 +97,13 @@ class Family:
     def groups(self, radius: float) -> dict[str, Group]:
         shapes, columns = len(self.mechanisms.shapes), max(self.by_curve.shape[1], self.lines.sum(), 1)
         return {
-            "bandwidth": alike(np.full(self.by_bandwidth.shape[1], -np.log(2 * radius)), 1.5, 3),
-            "warp": optional(0.7 / np.sqrt(self.frequency), self.warped.astype(float)),
+            "bandwidth": alike(np.full(self.by_bandwidth.shape[1], -np.log(2 * radius)), K.bsd, 3),
+            "warp": optional(K.wsd / np.sqrt(self.frequency), self.warped.astype(float)),
             "shear": optional(np.full(len(self.ranks[0]), 0.3)),
             "amplitude": independent(np.log([0.5, 0.1, 0.03][:shapes]), K.asd),
             "stretch": independent(np.array([K.st, K.st+1][:shapes - 1]), K.ssd),
-            "curve": alike(np.full(self.by_curve.shape[1], np.log(0.1 / columns)), 2, 5),
-            "line": alike(np.full(self.lines.sum(), np.log(0.2 / columns)), 2, 5),
+            "curve": alike(np.full(self.by_curve.shape[1], np.log(0.1 / columns)), K.csd, 5),
+            "line": alike(np.full(self.lines.sum(), np.log(0.2 / columns)), K.csd, 5),
         }
 
     def choose_sheared(self, values: Values) -> None:

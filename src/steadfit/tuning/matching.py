@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadfit.linalg.backend import Floats
-from steadfit.linalg.quantiles import quantile, typical_size
+from steadfit.linalg.quantiles import quantile, tied_safe_deviation
 from steadfit.losses import KinkedLoss, Loss, with_scale
 from steadfit.options import Options
 
@@ -15,7 +15,7 @@ class Residuals:
 
     def __init__(self, values: Floats, weight: Floats) -> None:
         self.values, self.weight = np.clip(values, -1e60, 1e60), weight / weight.sum()
-        self.deviation = max(float(quantile(np.abs(values), 0.4, weight)) / 0.524, 0.1 * min(typical_size(values, weight), 1e-2), 1e-7)
+        self.deviation = max(tied_safe_deviation(self.values), 1e-7)
 
     def moments(self, loss: Loss) -> tuple[float, float, float]:
         """Return the means of ψ, ψ² and ψ′, the last over a step that bridges kinks."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from steadfit.features.knots import axis, ramps
 from steadfit.features.layout import Layout, Role
 from steadfit.linalg.backend import Floats
 from steadfit.noise import Law, Profile, learn_law
@@ -14,7 +13,6 @@ from steadfit.knobs import K
 
 _LEAST_VARIANCE = 1e-9
 _IGNORED = 1e-12  # the relative precision of a wrong value
-_NOISE_WAVES = 8  # shared among the columns
 _NOISY_LEVELS = 30
 
 
@@ -35,30 +33,24 @@ class Observations:
         self.standard = np.clip(straight.standardise(y), -1e30, 1e30)
         self.valid = start.trusted.astype(float)
         self.trust = np.maximum(self.valid, _IGNORED) * self.weight
-        self.fitted = straight.standardise(start.level)
         self.first_variance = max((start.noise / straight.unit) ** 2 / 2, _LEAST_VARIANCE)
         self.law = Law()
-        self.residual, self.doubt = self.standard - self.fitted, np.zeros(len(y))
+        self.residual, self.doubt = self.standard - straight.standardise(start.level), np.zeros(len(y))
         self.score: Floats | None = None
 
-        self.directions, self.deviation = _noise_directions(layout, mechanisms.varying_noise)
+        self.directions, self.deviation, self.labels = _noise_directions(layout, mechanisms.noise_waves)
         self.by_feature = expanded @ self.directions
-        trusted = self.standard[start.trusted]
-        varies = mechanisms.varying_noise and np.ptp(trusted) > 0
-        self.knots = axis(trusted, 6).knots if varies else np.zeros(1)
-        self.ramp_mean = ramps(self.fitted, self.knots).mean(axis=0)
 
         # Many equal targets (zeros, ratings) would claim no noise at all, and outweigh the rest.
         distinct, counts = np.unique(y, return_counts=True)
         self.ties = distinct[counts > max(0.05 * len(y), 4)]
         self.tied = np.isin(y, self.ties)
-        self.tied_variance = K.tf * np.mean(self.valid * np.clip(self.standard - self.fitted, -10, 10) ** 2)
+        self.tied_variance = K.tf * np.mean(self.valid * np.clip(self.residual, -10, 10) ** 2)
 
     def groups(self) -> dict[str, Group]:
         return {
             "noise": independent(np.log([self.first_variance]), 10.0),
-            "noise by feature": optional(self.deviation),
-            "noise by fit": optional(np.full(len(self.knots) - 1, K.hfsd)),
+            "varying noise": optional(self.deviation, self.labels),
             "bend": optional(np.full(int(self.mechanisms.bend), K.tsd)),
         }
 
@@ -70,21 +62,16 @@ class Observations:
         return TargetMap(self.straight.centre, self.straight.unit, curvature, low, high)
 
     def profile(self, values: Values) -> Profile:
-        level = float(values["noise"][0] - self.ramp_mean @ values["noise by fit"])
-        by_feature = self.directions @ values["noise by feature"]
-        return Profile(level, by_feature, self.knots, values["noise by fit"], _LEAST_VARIANCE)
-
-    def design(self) -> Values:
-        """Return how each group of parameters moves each row's log variance."""
-        return {
-            "noise": np.ones((len(self.y), 1)),
-            "noise by feature": self.by_feature,
-            "noise by fit": ramps(self.fitted, self.knots) - self.ramp_mean,
-        }
+        slopes = self.directions @ values["varying noise"]
+        return Profile(float(values["noise"][0]), slopes, _LEAST_VARIANCE)
 
     def variance(self, values: Values) -> Floats:
-        exponent = sum(columns @ values[name] for name, columns in self.design().items())
-        return np.exp(exponent) + self.floor
+        return np.exp(values["noise"] + self.by_feature @ values["varying noise"]) + self.floor
+
+    def design(self, values: Values) -> Values:
+        """Return how each parameter of the noise moves each row's log variance."""
+        free = (1 - self.floor / self.variance(values))[:, None]
+        return {"noise": free, "varying noise": free * self.by_feature}
 
     @property
     def floor(self) -> Floats:
@@ -115,16 +102,17 @@ class Observations:
         # Trust may fall at once but grows by steps, or neighbours would vouch for each other.
         self.trust = np.minimum(trust, K.damp * trust + (1 - K.damp) * self.trust)
         self.valid, self.score = belief.valid, belief.score
-        self.fitted = (self.fitted + fitted) / 2
         self.tied_variance = K.tf * np.mean(self.valid * np.clip(self.residual, -K.tc, K.tc) ** 2)
 
 
-def _noise_directions(layout: Layout, varying: bool) -> tuple[Floats, Floats]:
-    """Return combinations of the expansion along which the noise may vary, and by how much."""
-    waves, _, frequency = cosines(layout, _NOISE_WAVES, _NOISE_WAVES * varying)
+def _noise_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floats]:
+    """Return combinations of the expansion along which the noise may vary, how far, and whose."""
+    waves, owners, frequency = cosines(layout, budget, min(budget, 8))
     segment = layout.role == Role.SEGMENT
     rises = np.diff(waves, axis=0, prepend=0) * segment[:, None]
     indicators = np.flatnonzero(layout.role == Role.INDICATOR)
-    indicators = indicators[: len(indicators) * (varying and len(indicators) < _NOISY_LEVELS)]
+    indicators = indicators[: len(indicators) * (budget > 0 and len(indicators) < _NOISY_LEVELS)]
     levels = (np.arange(len(segment))[:, None] == indicators).astype(float)
-    return np.hstack([rises, levels]), 0.5 / np.concatenate([frequency**0.5, np.ones(len(indicators))])
+    deviation = K.hsd / np.concatenate([frequency**0.5, np.ones(len(indicators))])
+    labels = np.concatenate([owners, layout.expansion.column[indicators]]).astype(float)
+    return np.hstack([rises, levels]), deviation, labels

@@ -130,7 +130,7 @@ class Search:
             ascent.reconsider(gradient, information)
         # At first only the rows trusted from the start shape the kernel, and it stays simple.
         held = self.fixed + ["shear"] * (self.round < K.sh0)
-        held += ["noise by feature", "noise by fit", "bend"] * (self.round < K.hold)
+        held += ["varying noise", "bend"] * (self.round < K.hold)
         step, expected = ascent.propose(gradient, information, held)
         before = sum(evidence.value for evidence in evidences)
         self.duals = [evidence.dual for evidence in evidences]
@@ -151,7 +151,7 @@ class Search:
             rows.learn(values, held_out, doubt)
         self.round += 1
         change = np.abs(rows.trust - trust) / (rows.trust + trust + 0.1 * rows.weight)
-        if K.v: v=values; print(self.round-1, f"ll {getattr(rows,'likelihood',0):.1f} exp {expected:.1f} got {gain:.1f} x{length} mu {ascent.damping:.2f} ch {change.max():.2f} nu {rows.law.freedom} pi {rows.law.below:.3f} {rows.law.above:.3f} W {rows.law.reach:.1f} s {np.median(rows.variance(v))**.5:.4f} c {np.median(doubt)**.5:.4f} k {v['amplitude'].round(1)} st {v['stretch'].round(1)} b {v['bandwidth'][:4].round(1)} a {v['curve'].max(initial=-99):.1f} t {v['bend'].round(1)} hf {v['noise by fit'].round(1)}")
+        if K.v: v=values; print(self.round-1, f"ll {getattr(rows,'likelihood',0):.1f} exp {expected:.1f} got {gain:.1f} x{length} mu {ascent.damping:.2f} ch {change.max():.2f} nu {rows.law.freedom} pi {rows.law.below:.3f} {rows.law.above:.3f} W {rows.law.reach:.1f} s {np.median(rows.variance(v))**.5:.4f} c {np.median(doubt)**.5:.4f} k {v['amplitude'].round(1)} st {v['stretch'].round(1)} b {v['bandwidth'][:4].round(1)} a {v['curve'].max(initial=-99):.1f} t {v['bend'].round(1)} hf {v['varying noise'][:5].round(1)}")
         return self.round > K.mk0 + 3 and expected < K.stop and change.max() < 0.3
 
     def differentiate(
@@ -159,12 +159,12 @@ class Search:
     ) -> tuple[Floats, Floats, Floats]:
         """Return the gradient, the information, and what the weighted evidence misses of the gradient."""
         rows, values = self.rows, self.here.values
-        variance, noise = rows.variance(values), rows.seen(values)[1]
+        noise = rows.seen(values)[1]
         dual = self.joined([evidence.dual for evidence in evidences])
         gaussian = noise * (dual**2 - 1 / (doubt + noise)) / 2
         score = gaussian + (1 - rows.valid) / 2
         if K.z and rows.score is not None: score = rows.score
-        design = {name: columns * (1 - rows.floor / variance)[:, None] for name, columns in rows.design().items()}
+        design = rows.design(values)
         moved, log_slope = (
             (up - down)[:, None][:, : len(values["bend"])] / 2e-4 * rows.valid[:, None]
             for up, down in zip(rows.bent(values["bend"] + 1e-4), rows.bent(values["bend"] - 1e-4), strict=True)

@@ -166,7 +166,7 @@ def _automatic(
         # A quantile curve has the shape of the noise as well as that of the median.
         shift = searched(rows, replace(MECHANISMS, bend=False)).quantile_shift(options.loss.level)
         sample = rows._replace(y=rows.y + shift)
-    search = searched(sample, replace(MECHANISMS, bend=False, varying_noise=False))
+    search = searched(sample, replace(MECHANISMS, bend=False, noise_waves=0))
     pilot = search.pilot()
     options = _matched(options, search.residuals(), search.unit, search.signal_share(), count)
     convex = options.kind.convex

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from steadfit.linalg.backend import Floats, Indices
 from steadfit.linalg.distance import negative_squared_distances
-from steadfit.linalg.quantiles import typical_size
+from steadfit.linalg.quantiles import tied_safe_deviation, typical_size
 from steadfit.linalg.threads import blocks
 
 Mask = NDArray[np.bool_]
@@ -36,8 +36,7 @@ def first_guess(coordinates: Floats, y: Floats) -> Start:
     if not mainland.all():
         neighbours = _nearest(coordinates, np.flatnonzero(mainland), _NEIGHBOURS)
     level, scatter = _median_and_scatter(y[neighbours])
-    # Exact agreement is common among tied targets, and says little about the others.
-    noise = max(np.quantile(np.abs(y - level), 0.3), typical_size(y - level, np.ones(count), 0.1)) / 0.385
+    noise = tied_safe_deviation(y - level)
     agree = mainland & (np.abs(y - level) <= 3 * noise)
     wrong = 1 - agree.mean()
     if wrong > _OUTVOTED and agree.any():

@@ -1,0 +1,71 @@
+"""Timing, peak memory and tables for all the benchmarks."""
+
+import multiprocessing
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import psutil
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def use_shared(folder):
+    """Make a folder of the shared material importable, or leave if it is absent."""
+    if not (SHARED / folder).exists():
+        print(f"Skipped: this benchmark reads ../shared/{folder}, which is absent.")
+        sys.exit(0)
+    sys.path.insert(0, str(SHARED / folder))
+
+
+def timed(function, repeats=1):
+    """Return the least of the seconds that the calls took, and the last result."""
+    best = float("inf")
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        best = min(best, time.perf_counter() - start)
+    return best, result
+
+
+def watched(function):
+    """Return seconds, the peak of private memory above its start in MB, and the result."""
+    process, done = psutil.Process(), threading.Event()
+
+    def private():
+        memory = process.memory_info()
+        return memory.rss - getattr(memory, "shared", 0)
+
+    readings = [private()]
+
+    def watch():
+        while not done.wait(0.005):
+            readings.append(private())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        seconds, result = timed(function)
+    finally:
+        done.set()
+        watcher.join()
+    return seconds, (max(readings) - readings[0]) / 1e6, result
+
+
+def isolated(function, *arguments):
+    """Call a function in a new process, so that no earlier allocation hides its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def header(*names):
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells):
+    shown = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("| " + " | ".join(shown) + " |", flush=True)
