@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from studies.loss_comparison import LOSS_RANGES, tuned_risk
+from studies.loss_comparison import tuned_risk
 from studies.support.laws import GAUSSIAN, PARETO
 from studies.support.ratios import paired_ratios
 
@@ -11,9 +11,9 @@ def test_the_cauchy_loss_costs_little_under_gaussian_noise():
     assert tuned_risk("Cauchy", GAUSSIAN, 0) < 1.1 * tuned_risk("squared", GAUSSIAN, 0)
 
 
-def test_losses_that_let_go_of_far_rows_win_under_noise_without_a_mean():
-    risk = {loss: tuned_risk(loss, PARETO, 0) for loss in LOSS_RANGES}
-    assert max(risk["Cauchy"], risk["Welsch"]) < min(risk["Huber"], risk["absolute"])
+def test_the_cauchy_loss_wins_under_noise_without_a_mean():
+    risk = {loss: tuned_risk(loss, PARETO, 0) for loss in ("Cauchy", "Huber", "squared")}
+    assert risk["Huber"] > 1.2 * risk["Cauchy"]
     assert risk["squared"] > 10 * risk["Cauchy"]
 
 

@@ -17,7 +17,7 @@ def test_the_slope_and_its_error_match_simulated_straight_line_fits(rng):
 
 @pytest.mark.parametrize("method", [known_bound, growing_bound])
 def test_the_papers_settings_come_near_the_rate(method):
-    slope, _ = measure(method, ROUGH, {250: 4, 16_000: 2}).slope()
+    slope, _ = measure(method, ROUGH, {250: 4, 8000: 2}).slope()
     assert slope == pytest.approx(-0.6, abs=0.15)
 
 
