@@ -173,7 +173,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def diagnose(self, X: Any, y: Any) -> Any:
         """Return a frame of `prediction`, `residual`, `score` and `flag` for any rows.
 
-        The score is the distance from the curve in deviations of the noise, and above 4 a row
+        The score is the distance from the curve in deviations of the noise, and above 3.5 a row
         is flagged. A training row is scored against the fit without it. The frame is of X's
         library and keeps its index; for arrays it is Polars. For a 2-D y the column names start
         with those of the outputs, as in `price_score`.
@@ -195,8 +195,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         from scipy import stats
 
         check_is_fitted(self)
-        freedom = self._outputs[output].judge(self.columns_).uncertainty.scatter.law.freedom
-        return stats.t(freedom, scale=1 / stats.t.ppf(stats.norm.cdf(1), freedom))
+        scatter = self._outputs[output].judge(self.columns_).uncertainty.scatter
+        return stats.t(scatter.law.freedom, scale=scatter.scale / scatter.score_unit)
 
     @property
     def outliers_(self) -> Any:

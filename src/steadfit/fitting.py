@@ -59,7 +59,7 @@ def fit(rows: Rows, columns: tuple[Column, ...], options: Options, progress: Pro
     sample = Sample(merged, destination, len(drawn.y) == total, count, census.weight)
     if options.percentile or options.theory:
         options = _with_scale_from_baseline(rows, columns, options, progress)
-    spec, bandwidth, pilot = specify(options, merged, count, columns, partial(progress, "tuning"))
+    spec, bandwidth, pilot, pilot_error = specify(options, merged, count, columns, partial(progress, "tuning"))
 
     guess = None if pilot is None else _in_parallel(pilot, merged.x)
     working = _working(spec, lambda x: guess, merged.weight.sum(), merged)
@@ -69,7 +69,7 @@ def fit(rows: Rows, columns: tuple[Column, ...], options: Options, progress: Pro
         streamed = rows.map(partial(_working, spec, pilot, census.weight))
     # A posed problem asks for its lowest minimum; a scale learned around a guess suits that one.
     keep_to_guess = options.kernel is None or options.loss is None
-    problem = Problem(spec, working, sample.complete, streamed, count, guess, keep_to_guess, partial(progress, "solving"))
+    problem = Problem(spec, working, sample.complete, streamed, count, guess, pilot_error, keep_to_guess, partial(progress, "solving"))
     solution = choice.solve(problem, options)
     if options.automatic_bounds:
         spec = replace(spec, bounds=_bounds(spec, solution, sample))

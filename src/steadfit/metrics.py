@@ -12,7 +12,7 @@ from sklearn.metrics import make_scorer, median_absolute_error
 from sklearn.utils import check_consistent_length
 
 from steadfit.linalg.backend import Floats, to_numpy
-from steadfit.linalg.quantiles import typical_size
+from steadfit.linalg.quantiles import quantile, typical_size
 from steadfit.losses import Cauchy
 
 __all__ = [
@@ -33,7 +33,7 @@ def cauchy_error(y_true: Any, y_pred: Any, *, scale: float | None = None, sample
     """
     errors = []
     for y, residual, weight in _outputs(y_true, y_pred, sample_weight):
-        unit = scale if scale is not None else typical_size(y - np.median(y), weight) / 4 or 1.0
+        unit = scale if scale is not None else typical_size(y - quantile(y, 0.5, weight), weight) / 4 or 1.0
         errors.append(np.average(Cauchy(unit).rho(residual) / unit / unit, weights=weight))
     return float(np.mean(errors))
 

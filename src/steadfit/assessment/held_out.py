@@ -14,7 +14,7 @@ from steadfit.linalg.quantiles import typical_size
 from steadfit.solvers.base import floored
 from steadfit.solvers.stages import Stage
 
-_ANCHORS = 1000
+_ANCHORS = 500  # a band costs their square for each row
 _STREAMED_ROWS = 3000
 
 
@@ -71,7 +71,7 @@ def hold_out(fit: Fit) -> HeldOut:
     coordinates, basis = spec.features(rows.x)
     constant = spec.fit_intercept * 100 * (spec.kernel.amplitude + np.median(noise)) ** 0.5
     doubt = Doubt(spec.kernel, coordinates, basis, noise * share, float(constant), 1.0)
-    diagonal = doubt.inverse(2500 if len(fitted) <= 2500 else _ANCHORS if share == 1 else 500).diagonal()
+    diagonal = doubt.inverse(2500 if len(fitted) <= 2500 else 1000 if share == 1 else 500).diagonal()
     # With all the rows in, a row's variance is that of the stand-in that carries its share.
     within = np.clip(1 - doubt.noise * diagonal, 0, 1 - 1e-9) * share
     variance = noise * within / (1 - within)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from steadfit.features.columns import Column
 from steadfit.features.layout import lay_out
@@ -20,6 +20,7 @@ from steadfit.tuning.start import Start
 
 _ROUNDS = 12
 _LEVELS = 2001
+_TAIL_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,10 @@ class Scatter:
     quantiles: Floats
     """At evenly spaced levels, from 1/(count + 1) to count/(count + 1)."""
     count: float
-    core: float
-    """The deviation of the Gaussian that matches the middle of the quantiles."""
+    scale: float
+    """Of the Student-t that matches the middle of the quantiles."""
+    score_unit: float
+    """The deviation of the Gaussian that holds the same share of valid rows within its middle."""
 
     def deviation(self, codes: Array, fitted: Array, variance: Array) -> Array:
         return (self.profile(self.expansion(_with_fit(codes, fitted))) + variance) ** 0.5
@@ -46,7 +49,7 @@ class Scatter:
         within = float(np.clip(level, edge, 1 - edge))
         value = np.interp(within, np.linspace(edge, 1 - edge, len(self.quantiles)), self.quantiles)
         further = stdtrit(self.law.freedom, level) - stdtrit(self.law.freedom, within)
-        return float(value + self.core * further)
+        return float(value + self.scale * further)
 
 
 def _with_fit(codes: Array, fitted: Array) -> Array:
@@ -86,5 +89,9 @@ def learn_scatter(rows: Block, fitted: Floats, variance: Floats, columns: tuple[
     count = max(float(weight.sum() ** 2 / (weight @ weight + 1e-300)), 1.0)
     steps = min(_LEVELS, max(round(count), 2))
     quantiles = quantile(standard, np.linspace(0.5 / count, 1 - 0.5 / count, steps), weight)
-    core = max(float(quantile(np.abs(standard), 0.6827, weight)), 0.3)
-    return Scatter(layout.expansion, profile, seen.law, offset, quantiles, count, core)
+    # Scores allow for as much of the valid rows' tail as enough of them bear out.
+    level = float(np.clip(1 - _TAIL_ROWS / count, 2 / 3, 0.95))
+    body, tail = quantile(np.abs(standard), [2 / 3, level], weight)
+    scale = max(body / stdtrit(seen.law.freedom, 5 / 6), 0.01)
+    deviation = max(body / ndtri(5 / 6), tail / ndtri((1 + level) / 2), 0.3)
+    return Scatter(layout.expansion, profile, seen.law, offset, quantiles, count, float(scale), float(deviation))

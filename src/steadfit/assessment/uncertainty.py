@@ -14,7 +14,7 @@ from steadfit.fitting import Fit
 from steadfit.linalg.backend import Array, Floats, namespace
 from steadfit.spec import Spec
 
-FLAGGED_SCORE = 4.0
+FLAGGED_SCORE = 3.5
 _CALIBRATION_ROWS = 5000
 
 
@@ -57,7 +57,7 @@ class Uncertainty:
         return self.standardise(spec, codes, y, *self.without_row(spec, curve, codes, y))
 
     def standardise(self, spec: Spec, codes: Array, y: Array, fitted: Array, variance: Array) -> Array:
-        deviation = self.scatter.core * self.scatter.deviation(codes, fitted, variance)
+        deviation = self.scatter.score_unit * self.scatter.deviation(codes, fitted, variance)
         residual = namespace(y).clip(spec.target(y) - self.scatter.offset - fitted, -1e290, 1e290)
         return residual / deviation
 

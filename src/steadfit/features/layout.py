@@ -47,7 +47,7 @@ def lay_out(codes: Floats, columns: tuple[Column, ...], segments: int) -> Layout
     fill, spread = np.zeros(len(columns)), np.ones(len(columns))
     for index, column in enumerate(columns):
         missing = np.isnan(codes[:, index])
-        values = codes[~missing, index]
+        values = np.clip(codes[~missing, index], -FARTHEST, FARTHEST)
         if column.kind == "category":
             levels = np.unique(codes[:, index])
             indicators += [(index, level) for level in levels if level != -1 and len(levels) > 1]

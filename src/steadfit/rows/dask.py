@@ -39,7 +39,8 @@ def partitions(collection: Any) -> list[Any]:
     if isinstance(collection, da.Array):
         whole = {axis: -1 for axis in range(1, collection.ndim) if collection.numblocks[axis] > 1}
         return list((collection.rechunk(whole) if whole else collection).to_delayed().ravel())
-    return list(collection.to_delayed())
+    # Optimising would merge the partitions of X and of y differently, by their sizes.
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def lengths(collection: Any) -> tuple[Any, ...]:

@@ -30,6 +30,7 @@ class Problem:
     count: int
     guess: Floats | None
     """Fitted values to start from, for the sample."""
+    guess_error: float
     keep_to_guess: bool
     """Whether the minimum near the guess is wanted even if another is lower."""
     on_step: Callable[[], bool]
@@ -99,9 +100,9 @@ class Solver(ABC):
     def best_descent(self, last: Stage) -> tuple[Floats, list[Stage], bool]:
         """Descend from the guess, or else from a constant; where that is cheap, by other routes too."""
         warm = self.problem.guess is not None
-        routes = [(warm, plan(last, cold=not warm))]
+        routes = [(warm, plan(last, self.problem.guess_error if warm else 1.0))]
         if warm and not self.problem.keep_to_guess:
-            routes.append((False, plan(last, cold=True)))
+            routes.append((False, plan(last, 1.0)))
         if (last.clip is not None or routes[1:]) and self.problem.count <= _CHEAP_ROWS:
             routes.append((False, [stage for stage in routes[0][1] if stage.final][-5:]))
         ends = []

@@ -6,20 +6,19 @@ from steadfit.options import Options
 from steadfit.solvers import exact, nystrom
 from steadfit.solvers.base import Problem, Solution
 
-SAMPLE_ROWS = 50_000
+_MOST_EXACT = 50_000
 _ALWAYS_EXACT = 12_000
 _REMOTE_EXACT = 2000
-_REMOTE_SAMPLE = 16_000
 _MOST_CENTRES = 4000
-_TRIAL_CENTRES = 2000
 
 
 def sample_size(options: Options, remote: bool) -> int:
     """Return how many rows to hold in memory."""
     if options.solver == "exact" and options.kernel != "linear":
         return 10**12
-    usual = _REMOTE_SAMPLE if remote else SAMPLE_ROWS
-    return max(usual, nystrom.ROWS_PER_CENTRE * (options.centres or 0))
+    if options.centres:
+        return nystrom.rows_held(options.centres)
+    return nystrom.rows_held(_MOST_CENTRES) if remote or options.solver == "nystrom" else _MOST_EXACT
 
 
 def require_memory(options: Options, count: int) -> None:
@@ -46,7 +45,7 @@ def solve(problem: Problem, options: Options) -> Solution:
     if affordable and count <= (_REMOTE_EXACT if problem.rows.remote else _ALWAYS_EXACT):
         return exact.Exact(problem).solve()
     affordable = affordable and not problem.rows.remote
-    most = _TRIAL_CENTRES if affordable else min(_MOST_CENTRES, int((free / 200) ** 0.5))
+    most = min(_MOST_CENTRES, int((free / 200) ** 0.5), count // 6 if affordable else count)
     solver = nystrom.Nystrom(problem, most, adaptive=True)
     if affordable and len(solver.centres) == most:
         del solver

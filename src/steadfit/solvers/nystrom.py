@@ -25,16 +25,19 @@ from steadfit.solvers.base import Problem, Solution, Solver, floored
 from steadfit.solvers.lbfgs import Evaluation
 from steadfit.solvers.stages import Stage, at_guess, plan
 
-ROWS_PER_CENTRE = 4
-LEAST_ROWS = 8000
 _CHEAP_PASS = 2e8  # kernel values; below this, full convergence costs little
 _OPTIMISATION_ERROR = 0.002  # beside the estimation error, in squared terms
 _THINNING = 8
 
 
+def rows_held(centres: int) -> int:
+    """Return how many rows give a Hessian that is close to that of all the rows."""
+    return max(8000, 4 * centres)
+
+
 def require_memory(centres: int, count: int) -> None:
     centres = min(centres, count)
-    size = 8.0 * centres * (min(count, ROWS_PER_CENTRE * centres) + 4 * centres)
+    size = 8.0 * centres * (min(count, rows_held(centres)) + 4 * centres)
     memory.require(size, f"A fit with {centres:,} centres", "Try a smaller n_centers.")
 
 
@@ -47,8 +50,7 @@ class Nystrom(Solver):
 
     def __init__(self, problem: Problem, centres: int, adaptive: bool) -> None:
         super().__init__(problem)
-        size = max(LEAST_ROWS, ROWS_PER_CENTRE * centres) if centres else None
-        held = problem.sample.take(slice(size))
+        held = problem.sample.take(slice(rows_held(centres) if centres else None))
         self.streamed = not problem.complete or len(held.y) < len(problem.sample.y)
         self.share = len(held.y) / problem.count if self.streamed else 1.0
         held = held._replace(weight=held.weight * len(problem.sample.y) / len(held.y))
@@ -70,7 +72,7 @@ class Nystrom(Solver):
 
     def choose_centres(self, coordinates: Array, most: int, adaptive: bool) -> LowRank:
         """Add centres until what they miss is small beside the error of estimating them."""
-        stage = plan(Stage(self.spec.loss, self.spec.softness), cold=False)[0]
+        stage = plan(Stage(self.spec.loss, self.spec.softness), 0.0)[0]
         at = self.rows.y if self.guess is None else self.guess
         curvature = to_numpy(stage(self.rows, at).curvature)
 

@@ -37,6 +37,7 @@ class Stage:
     within: tuple[float, float] | None = None
     """Bounds that the targets, rather than the fit, are held to."""
     final: bool = True
+    levels_off: bool = True
 
     @property
     def effort(self) -> tuple[float, int]:
@@ -59,7 +60,7 @@ class Stage:
         residual = error if rows.scale is None else error / rows.scale
         value, psi = self.loss.rho(residual), self.loss.psi(residual)
         curvature, weight = self.loss.curvature(residual, psi), rows.weight
-        if rows.ceiling is not None:
+        if rows.ceiling is not None and self.levels_off:
             level = self.softness * xp.logaddexp(-value / self.softness, -rows.ceiling / self.softness)
             weight = weight * xp.exp(-(value + level) / self.softness)
             value = -level
@@ -74,21 +75,21 @@ class Stage:
         return RowTerms(float(rows.weight @ value), abs(scatter), slope, curvature)
 
 
-def plan(last: Stage, cold: bool) -> list[Stage]:
-    """Return the stages that end in `last`, for a target whose spread is about 1.
+def plan(last: Stage, error: float) -> list[Stage]:
+    """Return the stages that end in `last`, from a start that is off by about `error`.
 
-    From a cold start a falling Cauchy scale finds the bulk of the data before a redescending loss
+    A falling Cauchy scale finds the bulk of the data before a redescending loss
     can lock on to a part of it. A clipped row has no gradient, so a clipped fit starts from one
     to clipped targets. Kinks are rounded less and less.
     """
     loss, stages = last.loss, []
     kinked = isinstance(loss, KinkedLoss)
     opening = replace(last, clip=None, within=last.clip, final=False)
-    if cold and isinstance(loss, ScaledLoss) and not loss.convex:
+    if error and isinstance(loss, ScaledLoss) and not loss.convex:
         goal = loss.scale * Cauchy.efficient / loss.efficient
-        count = int(np.clip(-np.log(goal) / np.log(3), 0, 12))
-        scales = np.geomspace(max(goal, 1), goal, count + 1)[: count + (type(loss) is not Cauchy)]
-        stages = [replace(opening, loss=Cauchy(float(scale))) for scale in scales]
+        count = int(np.clip(np.log(error / goal) / np.log(3), 0, 12))
+        scales = np.geomspace(max(goal, error), goal, count + 1)[: count + (type(loss) is not Cauchy)]
+        stages = [replace(opening, loss=Cauchy(float(scale)), levels_off=False) for scale in scales]
     if not kinked and last.clip is None:
         return [*stages, last]
 

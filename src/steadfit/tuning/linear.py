@@ -4,6 +4,7 @@ import numpy as np
 
 from steadfit.linalg.backend import Floats, Indices
 from steadfit.linalg.quantiles import quantile
+from steadfit.tuning.matching import Residuals
 
 _TRIAL_OPERATIONS = 2e8
 
@@ -40,7 +41,7 @@ def trimmed_fit(basis: Floats, y: Floats, weight: Floats, intercept: bool) -> Fl
 
 def ridge_fit(
     basis: Floats, y: Floats, weight: Floats, start: Floats, intercept: bool
-) -> tuple[Floats, float]:
+) -> tuple[Residuals, float]:
     """Fit the rows near `start` by ridge regression, with the ridge of greatest evidence.
 
     Return leave-one-out residuals for all rows, and the prior variance of the coefficients.
@@ -64,4 +65,6 @@ def ridge_fit(
     ridge = ridges[best, 0]
     residual = y - basis @ (along * singular / (power + ridge) @ right)
     leverage = left**2 @ (power / (power + ridge)) + intercept * share / share.sum()
-    return residual / np.maximum(1 - leverage, 1e-6), float(noise[best] / ridge)
+    levers = basis @ right.T * np.sqrt(count / (power + ridge))
+    held_out = residual / np.maximum(1 - leverage, 1e-6)
+    return Residuals(held_out, weight, np.clip(levers, -1e3, 1e3)), float(noise[best] / ridge)

@@ -11,20 +11,25 @@ _BIAS_WEIGHT = 30  # rows behind a typical fitted value: bias, unlike variance, 
 
 
 class Residuals:
-    """Held-out residuals in working units, and what they say about an M-estimator."""
+    """Held-out residuals in working units, and what they say about an M-estimator.
 
-    def __init__(self, values: Floats, weight: Floats) -> None:
+    `levers` are whitened features through which a row can tilt the fit as well as shift it.
+    """
+
+    def __init__(self, values: Floats, weight: Floats, levers: Floats | None = None) -> None:
+        self.levers = np.zeros((len(values), 0)) if levers is None else levers
         self.values, self.weight = np.clip(values, -1e60, 1e60), weight / weight.sum()
         self.deviation = max(tied_safe_deviation(self.values), 1e-7)
 
     def moments(self, loss: Loss) -> tuple[float, float, float]:
-        """Return the means of ψ, ψ² and ψ′, the last over a step that bridges kinks."""
+        """Return the squared mean pull, and the means of ψ² and ψ′, the last over a step that bridges kinks."""
         values, step = self.values, self.deviation / 2
         if isinstance(loss, KinkedLoss):
             values = values - quantile(values, loss.level, self.weight)
         psi = loss.psi(values)
         rise = self.weight @ (loss.psi(values + step) - loss.psi(values - step)) / (2 * step)
-        return self.weight @ psi, self.weight @ psi**2, max(float(rise), 1e-6)
+        tilt = (self.weight * psi) @ self.levers
+        return (self.weight @ psi) ** 2 + tilt @ tilt, self.weight @ psi**2, max(float(rise), 1e-6)
 
     def loss(self, options: Options, unit: float) -> Loss:
         """Return the given loss, or else the one whose threshold makes the fit most precise."""
@@ -32,11 +37,11 @@ class Residuals:
             return options.loss.in_units(unit)
 
         def error(loss: Loss) -> float:
-            mean, square, rise = self.moments(loss)
-            return (square + _BIAS_WEIGHT * mean**2) / rise**2
+            pull, square, rise = self.moments(loss)
+            return (square + _BIAS_WEIGHT * pull) / rise**2
 
         usual = vars(options.kind)["efficient"] * self.deviation
-        return min((with_scale(options.kind, usual * 2**k) for k in np.arange(1, -2, -0.5)), key=error)
+        return min((with_scale(options.kind, usual * 2**k) for k in np.arange(0.5, -2.5, -0.5)), key=error)
 
     def ridge(self, loss: Loss) -> float:
         """Return the nλ at which this loss acts like Gaussian noise under a prior of variance 1."""

@@ -102,7 +102,8 @@ class Observations:
         # Trust may fall at once but grows by steps, or neighbours would vouch for each other.
         self.trust = np.minimum(trust, K.damp * trust + (1 - K.damp) * self.trust)
         self.valid, self.score = belief.valid, belief.score
-        self.tied_variance = K.tf * np.mean(self.valid * np.clip(self.residual, -K.tc, K.tc) ** 2)
+        heeded = np.minimum(self.trust / self.weight, 1)
+        self.tied_variance = K.tf * np.mean(heeded * np.clip(self.residual, -10, 10) ** 2)
 
 
 def _noise_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floats]:

@@ -15,7 +15,7 @@ from steadfit.curve import Curve
 from steadfit.features.layout import Layout
 from steadfit.linalg.backend import Floats, Indices
 from steadfit.linalg.inverse import neighbourhoods
-from steadfit.linalg.threads import parallel_map
+from steadfit.linalg.threads import blocks, parallel_map
 from steadfit.rows.base import Block, add
 from steadfit.spec import Weighting
 from steadfit.linalg.quantiles import quantile
@@ -28,11 +28,23 @@ from steadfit.tuning.observations import Observations
 from steadfit.tuning.start import first_guess
 from steadfit.knobs import K
 
-_LARGE_BLOCK = 2000
+BLOCK_ROWS = 2000
+_SMALL_BLOCK_ROWS = 500
 
 
-def tuning_rows(count: int) -> int:
-    return min(count, _LARGE_BLOCK)
+def _tuning_rows(sample: Block, layout: Layout) -> tuple[Block, list[Indices]]:
+    """Return rows and their blocks: one of random rows, then whole neighbourhoods of the others.
+
+    The first shows the broad shape. The others show the detail that only all the rows resolve.
+    """
+    chosen, rest = [np.arange(min(len(sample.y), BLOCK_ROWS))], sample.x[BLOCK_ROWS:]
+    if len(rest) >= _SMALL_BLOCK_ROWS:
+        runs = blocks(rest, len(layout.role))
+        coordinates = np.concatenate([layout.expansion(rest[run]) @ layout.projection for run in runs])
+        groups = sorted(map(np.sort, neighbourhoods(coordinates, 2 * _SMALL_BLOCK_ROWS)), key=min)
+        chosen += [BLOCK_ROWS + group for group in groups[: min(2 + len(groups) // 4, K.nb)]]
+    ends = np.cumsum([len(block) for block in chosen])
+    return sample.take(np.concatenate(chosen)), np.split(np.arange(ends[-1]), ends[:-1])
 
 
 class Position(NamedTuple):
@@ -58,11 +70,11 @@ class Search:
         """`fixed` names groups of parameters that stay put; `amplitude` sets that of the kernel."""
         self.intercept, self.amplitude = intercept, amplitude
         self.fixed = [*fixed, *["amplitude"] * (amplitude is not None)]
-        rows = sample.take(slice(tuning_rows(len(sample.y))))
+        rows, self.large = _tuning_rows(sample, layout)
         self.expanded = layout.expansion(rows.x)
         mean = np.mean(self.expanded, axis=0) if mechanisms.additive or mechanisms.linear else np.zeros(self.expanded.shape[1])
         self.expanded -= mean
-        start = first_guess(self.expanded @ layout.projection, rows.y)
+        start = first_guess(self.expanded @ layout.projection, rows.y, self.large)
         trusted = rows.y[start.trusted]
         centre = float(np.median(trusted)) if intercept else 0.0
         reach = float(np.abs(trusted - centre).max()) or start.noise or 1.0
@@ -74,20 +86,25 @@ class Search:
         groups = self.family.groups(0.5 if "bandwidth" in fixed else start.radius)
         self.ascent = Ascent(groups | self.rows.groups())
         self.round = 0
+        self.dense = np.concatenate(self.large[1:] or self.large)
 
     def run(self, on_round: Callable[[], bool]) -> None:
         """Converge on small blocks, which is cheap, and then polish on large ones."""
-        count = len(self.expanded)
-        small, large = max(round(count / K.blk), 1), -(-count // _LARGE_BLOCK)
-        schedule = [(small, K.it1), (large, K.it2)] if small > large else [(1, K.small)]
-        for pieces, rounds in schedule:
-            size = -(-count // pieces)
-            self.blocks = np.array_split(np.arange(count), pieces)
+        large = self.large
+        pieces = [max(round(len(block) / _SMALL_BLOCK_ROWS), 1) for block in large]
+        small = [piece for pair in zip(large, pieces, strict=True) for piece in np.array_split(*pair)]
+        schedule = [(small, K.it1), (large, K.it2)] if len(small) > 1 else [(large, K.small)]
+        for self.blocks, rounds in schedule:
             self.here = self.position(self.ascent.values())
             for _ in range(rounds):
-                if self.round == K.sh0 and pieces > 1 and K.x:
+                if self.round == K.sh0 and len(small) > 1:
+                    # Near rows say most about each other, and by now it is known which are near.
                     coordinates = self.here.member.features.coordinates(self.expanded)
-                    self.blocks = neighbourhoods(coordinates, size)
+                    self.blocks = [
+                        block[near]
+                        for block, count in zip(large, pieces, strict=True)
+                        for near in neighbourhoods(coordinates[block], -(-len(block) // count))
+                    ]
                     self.here = self.position(self.here.values)
                 if self.amplitude is not None:
                     self.ascent.place("amplitude", np.log(np.clip(self.amplitude(self), 1e-8, 1e8)))
@@ -198,10 +215,10 @@ class Search:
     def typical(self) -> tuple[float, float]:
         """Return the median variance of the noise, and that of the held-out fit."""
         variance = self.rows.variance(self.ascent.values())
-        return float(np.median(variance)), float(np.median(self.rows.doubt))
+        return float(np.median(variance)), float(np.median(self.rows.doubt[self.dense]))
 
     def residuals(self) -> Residuals:
-        return Residuals(self.rows.residual, self.rows.weight)
+        return Residuals(self.rows.residual[self.dense], self.rows.weight[self.dense])
 
     def signal_share(self) -> float:
         """Return by what factor held-out residuals overstate the variance of the noise."""
@@ -226,6 +243,9 @@ class Search:
         inverse = np.zeros(len(layout.spread))
         inverse[layout.coordinate_column] = np.exp(self.family.by_bandwidth @ self.here.values["bandwidth"])
         return np.divide(layout.spread, inverse, out=np.full(len(inverse), np.inf), where=inverse > 0)
+
+    def pilot_error(self) -> float:
+        return float(np.median(self.rows.doubt[self.blocks[0]])) ** 0.5
 
     def pilot(self) -> Curve:
         """Return the fit to the first block of rows."""

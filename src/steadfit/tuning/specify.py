@@ -22,7 +22,7 @@ from steadfit.target import TargetMap
 from steadfit.tuning.families import Mechanisms
 from steadfit.tuning.linear import ridge_fit, trimmed_fit
 from steadfit.tuning.matching import Residuals
-from steadfit.tuning.search import Search, tuning_rows
+from steadfit.tuning.search import BLOCK_ROWS, Search
 from steadfit.knobs import K
 
 MECHANISMS = Mechanisms(shapes=tuple(K.shapes.split(',')),**{k:False for k in K.off.split(',') if k})
@@ -34,6 +34,7 @@ class Tuned(NamedTuple):
     """For each column, in its own units."""
     pilot: Curve | None
     """A fit to start from, in working units."""
+    pilot_error: float = 0.0
 
 
 def specify(
@@ -104,7 +105,7 @@ def _linear(options: Options, sample: Block, count: float, layout: Layout, targe
         if not complete:
             start = basis @ coef[:-1] + coef[-1]
             held_out, prior = ridge_fit(basis, y, rows.weight, start, options.fit_intercept)
-            options = _matched(options, Residuals(held_out, rows.weight), robust.unit, prior, count)
+            options = _matched(options, held_out, robust.unit, prior, count)
     return Tuned(_as_given(options, features, Kernel(), target), None, pilot)
 
 
@@ -143,7 +144,7 @@ def _complete(
 def _automatic(
     options: Options, sample: Block, count: float, columns: tuple[Column, ...], on_round: Callable[[], bool]
 ) -> Tuned:
-    rows = sample.take(slice(tuning_rows(len(sample.y))))
+    rows = sample.take(slice(BLOCK_ROWS))
     width = len(columns)
     segments = min(max(64 // width, 16), max(400 // width, 2), max(len(rows.y) // 6, 2))
     layout = lay_out(sample.x, columns, segments)
@@ -160,7 +161,7 @@ def _automatic(
         spec = Spec(
             pilot.features, pilot.kernel, search.target, loss, ridge, options.bounds, options.fit_intercept, weighting
         )
-        return Tuned(spec, search.bandwidth(), pilot)
+        return Tuned(spec, search.bandwidth(), pilot, search.pilot_error())
 
     if isinstance(options.loss, KinkedLoss) and options.loss.level != 0.5:
         # A quantile curve has the shape of the noise as well as that of the median.
@@ -172,4 +173,4 @@ def _automatic(
     convex = options.kind.convex
     target = _straight_target(options, rows) if convex else search.target
     spec = _as_given(options, pilot.features, pilot.kernel, target)
-    return Tuned(spec, search.bandwidth(), None if convex else pilot)
+    return Tuned(spec, search.bandwidth(), None if convex else pilot, search.pilot_error())

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from steadfit.linalg.backend import Floats, Indices
 from steadfit.linalg.distance import negative_squared_distances
 from steadfit.linalg.quantiles import tied_safe_deviation, typical_size
-from steadfit.linalg.threads import blocks
+from steadfit.linalg.threads import blocks, parallel_map
 
 Mask = NDArray[np.bool_]
 
@@ -25,11 +25,18 @@ class Start(NamedTuple):
     """The median of each row's neighbours."""
     noise: float
     radius: float
-    """A distance within which a row typically has 2√n neighbours."""
+    """A distance over which the curve can be expected to change."""
 
 
-def first_guess(coordinates: Floats, y: Floats) -> Start:
-    """Trust the rows that agree with their neighbours and are not on an island."""
+def first_guess(coordinates: Floats, y: Floats, groups: list[Indices]) -> Start:
+    """Trust the rows that agree with their neighbours in their group and are not on an island."""
+    found = parallel_map(lambda rows: _within(coordinates[rows], y[rows]), groups)
+    trusted, level, noise, radius = zip(*found, strict=True)
+    middle = [float(np.quantile(each, 0.5, method="lower")) for each in (noise, radius)]
+    return Start(np.concatenate(trusted), np.concatenate(level), *middle)
+
+
+def _within(coordinates: Floats, y: Floats) -> Start:
     count = len(y)
     neighbours = _nearest(coordinates, np.arange(count), _NEIGHBOURS)
     mainland = ~_islands(coordinates, y, neighbours)
@@ -44,10 +51,21 @@ def first_guess(coordinates: Floats, y: Floats) -> Start:
         level, scatter = _median_and_scatter(y[_nearest(coordinates, np.flatnonzero(agree), jury)])
     # Neighbours that scatter widely mean a steep curve, on which a row may lie further from them.
     trusted = mainland & (np.abs(y - level) <= np.maximum(3 * noise, 4.5 * scatter))
-    squares = -negative_squared_distances(coordinates[:200], coordinates)
-    rank = min(int(2 * count**0.5), count - 1)
-    radius = np.median(np.partition(squares, rank, axis=1)[:, rank]) + 1 / count
-    return Start(trusted if trusted.any() else mainland, level, noise, float(radius**0.5))
+    trusted = trusted if trusted.any() else mainland
+    return Start(trusted, level, noise, _radius(coordinates, y))
+
+
+def _radius(coordinates: Floats, y: Floats) -> float:
+    """Return the distance to the 2√n-th neighbour, or to where y has visibly lost its memory."""
+    count, probes = len(y), slice(-200, None)
+    squares = 1e-10 * np.arange(count) - negative_squared_distances(coordinates[probes], coordinates)
+    most = min(int(2 * count**0.5), count - 1)
+    nearest = np.argsort(squares, axis=1)[:, : most + 1]
+    changes = np.median(np.abs(y[probes, None] - y[nearest]), axis=0)
+    level = np.median(np.abs(y[probes] - np.roll(y[probes], 77)))
+    forgotten = np.flatnonzero(changes > 0.7 * level)
+    rank = forgotten[0] if len(forgotten) and changes[1:3].max(initial=0) < 0.5 * level else most
+    return float(np.sqrt(np.median(squares[np.arange(len(nearest)), nearest[:, rank]]) + count**-2.0))
 
 
 def _median_and_scatter(values: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,102 @@
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import steadfit
+from steadfit import RobustKernelRegressor, losses
+from tests.references import noisy_wave
+
+MODELS = Path(__file__).parent / "models"
+
+
+def table(rng):
+    X, y = noisy_wave(rng, 80)
+    return pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 1] > 0.5, "high", "low")}), y
+
+
+@pytest.fixture
+def saved(rng, tmp_path):
+    steadfit.save(RobustKernelRegressor().fit(*table(rng)), tmp_path / "m.steadfit")
+    return tmp_path / "m.steadfit"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"n_centers": 20}, {"kernel": "linear", "loss": losses.Quantile(0.7)}, {"bandwidth": [1, 2]}],
+)
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_everything_comes_back_exactly(rng, tmp_path, options, outputs):
+    X, y = table(rng)
+    y = y if outputs == 1 else np.c_[y, -y]
+    model = RobustKernelRegressor(**options).fit(X, y)
+    steadfit.save(model, tmp_path / "m")
+    loaded = steadfit.load(tmp_path / "m")
+    assert loaded.get_params() == model.get_params()
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    np.testing.assert_array_equal(loaded.predict_interval(X), model.predict_interval(X))
+    np.testing.assert_array_equal(loaded.feature_importances_, model.feature_importances_)
+    np.testing.assert_array_equal(loaded.regularization_, model.regularization_)
+    assert loaded.diagnose(X, y).equals(model.diagnose(X, y))
+    assert not hasattr(loaded, "outliers_")
+
+
+def test_a_file_of_version_1_still_opens():
+    model = steadfit.load(MODELS / "version1.steadfit")
+    expected = pd.read_csv(MODELS / "version1.csv", parse_dates=["day"])
+    X = expected[["size", "town", "day"]]
+    np.testing.assert_allclose(model.predict(X), expected["prediction"], rtol=1e-7)
+    np.testing.assert_allclose(model.predict_interval(X), expected[["lower", "upper"]], rtol=1e-6)
+    np.testing.assert_allclose(model.diagnose(X, expected["price"])["score"], expected["score"], rtol=1e-5)
+
+
+def test_size_is_linear_in_the_centres(rng, tmp_path):
+    model = RobustKernelRegressor(loss_scale=0.3, bandwidth=0.5, regularization=1e-5)
+    steadfit.save(model.fit(*noisy_wave(rng, 3000)), tmp_path / "m")
+    assert (tmp_path / "m").stat().st_size < 120 * 3000
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:200] + bytes(50) + data[250:],
+        lambda data: pickle.dumps({"a": 1}),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_refused(saved, damage):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(ValueError, match="not a steadfit model file, or is damaged"):
+        steadfit.load(saved)
+
+
+def test_a_newer_file_is_refused(saved):
+    with zipfile.ZipFile(saved, "w") as archive:
+        archive.writestr("model.json", json.dumps({"format": "steadfit model", "version": 99}))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        steadfit.load(saved)
+
+
+def test_pickled_arrays_are_not_unpickled(saved):
+    document = {"format": "steadfit model", "version": 1, "state": {"array": "0.npy"}}
+    with zipfile.ZipFile(saved, "w") as archive:
+        archive.writestr("model.json", json.dumps(document))
+        with archive.open("0.npy", "w") as member:
+            np.save(member, np.array([{}], dtype=object))
+    with pytest.raises(ValueError, match="not a steadfit model") as refusal:
+        steadfit.load(saved)
+    assert "allow_pickle" in str(refusal.value.__cause__)
+
+
+def test_a_failed_save_leaves_the_old_file(saved):
+    before, model = saved.read_bytes(), steadfit.load(saved)
+    model.metadata_ = np.array([{}], dtype=object)
+    with pytest.raises(ValueError, match="Object arrays"):
+        steadfit.save(model, saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
