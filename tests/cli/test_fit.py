@@ -103,7 +103,7 @@ def test_help_imports_nothing_heavy():
     code = (
         "import sys; from steadfit.cli.main import app;"
         "app(['fit', '--help'], standalone_mode=False);"
-        "sys.exit(sorted({'numpy', 'polars', 'rich', 'sklearn'} & set(sys.modules)) or None)"
+        "sys.exit(sorted({'numpy', 'polars', 'pydantic', 'rich', 'sklearn'} & set(sys.modules)) or None)"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")

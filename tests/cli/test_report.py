@@ -37,7 +37,7 @@ def test_suspects_come_worst_first_with_their_lines(demo):
 
 def test_least_squares_does_worse_on_the_example(demo):
     page = (demo[0] / "report.html").read_text(encoding="utf-8")
-    theirs, ours = re.search(r"<b>± ([\d,.]+)</b>, against ± ([\d,.]+) here", page).groups()
+    theirs, ours = re.search(r"<b>±([\d,.]+)</b>, against ±([\d,.]+) here", page).groups()
     assert figure(theirs) > 5 * figure(ours)
 
 
@@ -68,7 +68,7 @@ def test_the_page_stands_alone_and_fits_wide_and_narrow_screens(demo):
             page.set_viewport_size({"width": width, "height": 800})
             page.goto(address)
             assert page.locator(".suspects tbody tr:visible").count() == 15
-            page.get_by_text("Show the next").click()
+            page.get_by_text("more row").click()
             assert page.locator(".suspects tbody tr:visible").count() >= 16
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             shrinkage = page.evaluate("[...document.images].map(i => i.width / i.naturalWidth)")

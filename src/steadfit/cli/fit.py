@@ -41,15 +41,15 @@ def run(
             if model:
                 estimator.metadata_ = {"table_schema": table.schema.to_dict()}
                 steadfit.save(estimator, model)
-            if report:
-                with progress.stage("reporting"):
-                    from steadfit.cli.report import write_report
-
-                    write_report(findings, report, coverage, progress)
             if rows == STANDARD_STREAM:
                 progress.hide()
             if rows:
                 _write_rows(findings, rows, coverage, progress)
+        if report:
+            with progress.stage("reporting"):
+                from steadfit.cli.report import write_report
+
+                write_report(findings, report, coverage, progress)
     written = {"model": model, "rows": rows, "report": report}
     facts = summary.of_fit(findings, written, progress.seconds)
     summary.print_summary(facts, as_json, sys.stderr if rows == STANDARD_STREAM else sys.stdout)

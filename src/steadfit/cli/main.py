@@ -15,7 +15,8 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    # With no default for help, Typer imports Pydantic on the way to `fit --help`, which is slow.
+    context_settings={"help_option_names": ["-h", "--help"], "default_map": {"help": False}},
 )
 
 File = Annotated[
@@ -87,7 +88,7 @@ def fit(
     ] = "auto",
     seed: Annotated[int, Option(metavar="NUMBER", min=0, help="For sampling rows.")] = 0,
 ) -> None:
-    """Fit a table, and say how good the fit is and which rows look wrong."""
+    """Fit a table, and find the rows that look wrong."""
     with explained():
         from steadfit.cli import fit, parameters
         from steadfit.cli.tables import ReadOptions
@@ -158,7 +159,7 @@ def example(path: Annotated[str, Argument(metavar="FILE", help="A new CSV file."
 def demo(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Made if absent.")] = Path("demo"),
 ) -> None:
-    """Write the example into a folder, fit it, and write a report there."""
+    """Fit the example in a folder, and write a report there."""
     with explained():
         from steadfit.cli.example import TARGET, write_example
 

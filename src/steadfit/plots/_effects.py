@@ -65,7 +65,7 @@ def effects(
         profiles.draw(panel, feature, coverage, {})
         for panel, feature in zip(np.ravel(ax), features, strict=False)
     ]
-    shared = canvas.span([panel.get_ylim() for panel in panels])
+    shared = canvas.padded(canvas.span([panel.get_ylim() for panel in panels]), 0.03)
     for panel in panels:
         panel.set_ylim(shared)
     return ax
