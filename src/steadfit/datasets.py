@@ -79,8 +79,8 @@ def friedman1(X: ArrayLike) -> Floats:
 
     Further features have no effect, and features that X lacks are held at ½.
     """
-    given = np.asarray(X, dtype=float).T[:5]
-    x1, x2, x3, x4, x5 = [*given, *[0.5] * (5 - len(given))]
+    given = np.asarray(X, dtype=float).T
+    x1, x2, x3, x4, x5 = (given[i] if i < len(given) else 0.5 for i in range(5))
     return 10 * np.sin(np.pi * x1 * x2) + 20 * (x3 - 0.5) ** 2 + 10 * x4 + 5 * x5
 
 
