@@ -75,7 +75,8 @@ def test_several_features_and_outputs(mixed, convert):
     model, X, y = mixed
     ax = plots.fit(model, convert(X), y, output="$t^$")
     np.testing.assert_allclose(*points(ax, "rows").T, atol=0.1)
-    assert len(points(ax, "rows")) == 148
+    flagged = model.outliers_[:, 1].sum()
+    assert (len(points(ax, "rows")), len(points(ax, "flagged"))) == (149 - flagged, flagged - 1)
     assert points(ax, "off scale").tolist() == [
         [pytest.approx(model.predict(X)[4, 1]), ax.get_ylim()[1]]
     ]
@@ -110,7 +111,8 @@ def test_pandas_with_an_index_a_zone_and_gaps(rng):
 def test_residuals_follow_the_law_and_count_every_row(mixed):
     ax = plots.residuals(*mixed, output=1)
     counts, edges, _ = ax.patches[0].get_data()
-    assert counts.sum() == 148
+    assert counts.sum() == 149 - mixed[0].outliers_[:, 1].sum()
+    assert ax.patches[1].get_data().values.sum() == 148
     assert [text.get_text() for text in ax.texts] == ["1 beyond"]
     along, expected = ax.lines[0].get_data()
     assert np.trapezoid(expected, along) / (edges[1] - edges[0]) == pytest.approx(148, rel=0.05)

@@ -103,7 +103,8 @@ def test_help_imports_nothing_heavy():
     code = (
         "import sys; from steadfit.cli.main import app;"
         "app(['fit', '--help'], standalone_mode=False);"
-        "sys.exit(sorted({'numpy', 'polars', 'pydantic', 'rich', 'sklearn'} & set(sys.modules)) or None)"
+        "heavy = {'numpy', 'polars', 'pydantic', 'rich', 'sklearn'};"
+        "sys.exit(sorted(heavy & set(sys.modules)) or None)"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
