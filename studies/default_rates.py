@@ -5,7 +5,7 @@ from steadfit.datasets import Problem
 from studies.support import rates
 from studies.support.report import Report
 
-REPEATS = {250: 16, 1000: 6, 4000: 3, 16_000: 2, 64_000: 2}
+REPEATS = {250: 16, 1000: 8, 4000: 4, 16_000: 3, 64_000: 3}
 
 
 def defaults(problem: Problem) -> RobustKernelRegressor:
