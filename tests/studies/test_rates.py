@@ -22,5 +22,6 @@ def test_the_papers_settings_come_near_the_rate(method):
 
 
 def test_the_defaults_keep_up_with_the_rate():
-    slope, _ = measure(defaults, ROUGH, {125: 4, 1000: 2}).slope()
-    assert slope < -0.6 + 0.07
+    # Detail too fine to see in a tuning sample must still be found among many rows.
+    slope, _ = measure(defaults, Target(1, 1.5), {250: 4, 16_000: 2}).slope()
+    assert slope < -0.75 + 0.07
