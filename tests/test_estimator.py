@@ -17,7 +17,9 @@ def test_scikit_learn_conventions(estimator, check):
 def test_grid_search_finds_a_robust_threshold(rng):
     model = RobustKernelRegressor("huber", bandwidth=2.0, regularization=1e-4)
     grid = {"robustkernelregressor__loss_scale": [0.2, 1000.0]}
-    search = GridSearchCV(make_pipeline(StandardScaler(), model), grid, scoring=metrics.cauchy_scorer)
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), model), grid, scoring=metrics.cauchy_scorer
+    )
     assert search.fit(*noisy_wave(rng, 200)).best_index_ == 0
 
 
@@ -58,7 +60,9 @@ def test_a_percentile_is_of_the_default_fits_residuals(rng):
     X, y = noisy_wave(rng, 150)
     misfit = np.abs(y - RobustKernelRegressor().fit(X, y).predict(X))
     model = RobustKernelRegressor("huber", loss_scale="p87.5").fit(X, y)
-    assert model.loss_scale_ == pytest.approx(np.percentile(misfit, 87.5, method="inverted_cdf"), rel=1e-4)
+    assert model.loss_scale_ == pytest.approx(
+        np.percentile(misfit, 87.5, method="inverted_cdf"), rel=1e-4
+    )
     assert RobustKernelRegressor("huber", loss_scale="p75").fit(X, np.ones(150)).loss_scale_ > 0
 
 

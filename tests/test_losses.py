@@ -10,7 +10,10 @@ mp.mp.dps = 1400  # enough to subtract 1 from 1 + (1e-300 / 1e150)²
 
 # Each loss with its value and its derivative in r, at any precision.
 EXACT = {
-    "cauchy": (lambda r, s: s**2 * mp.log(1 + (r / s) ** 2), lambda r, s: 2 * r / (1 + (r / s) ** 2)),
+    "cauchy": (
+        lambda r, s: s**2 * mp.log(1 + (r / s) ** 2),
+        lambda r, s: 2 * r / (1 + (r / s) ** 2),
+    ),
     "huber": (
         lambda r, s: r**2 / 2 if abs(r) <= s else s * abs(r) - s**2 / 2,
         lambda r, s: r if abs(r) <= s else s * mp.sign(r),

@@ -27,7 +27,12 @@ def saved(rng, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"n_centers": 20}, {"kernel": "linear", "loss": losses.Quantile(0.7)}, {"bandwidth": [1, 2]}],
+    [
+        {},
+        {"n_centers": 20},
+        {"kernel": "linear", "loss": losses.Quantile(0.7)},
+        {"bandwidth": [1, 2]},
+    ],
 )
 @pytest.mark.parametrize("outputs", [1, 2])
 def test_everything_comes_back_exactly(rng, tmp_path, options, outputs):
@@ -51,7 +56,9 @@ def test_a_file_of_version_1_still_opens():
     X = expected[["size", "town", "day"]]
     np.testing.assert_allclose(model.predict(X), expected["prediction"], rtol=1e-7)
     np.testing.assert_allclose(model.predict_interval(X), expected[["lower", "upper"]], rtol=1e-6)
-    np.testing.assert_allclose(model.diagnose(X, expected["price"])["score"], expected["score"], rtol=1e-5)
+    np.testing.assert_allclose(
+        model.diagnose(X, expected["price"])["score"], expected["score"], rtol=1e-5
+    )
 
 
 def test_size_is_linear_in_the_centres(rng, tmp_path):

@@ -17,7 +17,11 @@ _FIELDS = ("prediction", "residual", "score", "flag")
 
 
 def diagnose(
-    judges: Sequence[Judge], prefixes: Sequence[str], columns: tuple[Column, ...], table: Any, y: Any
+    judges: Sequence[Judge],
+    prefixes: Sequence[str],
+    columns: tuple[Column, ...],
+    table: Any,
+    y: Any,
 ) -> Any:
     eager = partial(_diagnose_eager, judges, prefixes, columns)
     if not inputs.is_dask(table):
@@ -26,8 +30,14 @@ def diagnose(
 
     from steadfit.rows import dask
 
-    parts = dask.apply(partial(_as_pandas, eager), dask.partitions(table), dask.aligned(y, table, "y"))
-    empty = {p + field: np.zeros(0, bool if field == "flag" else float) for p in prefixes for field in _FIELDS}
+    parts = dask.apply(
+        partial(_as_pandas, eager), dask.partitions(table), dask.aligned(y, table, "y")
+    )
+    empty = {
+        p + field: np.zeros(0, bool if field == "flag" else float)
+        for p in prefixes
+        for field in _FIELDS
+    }
     index = getattr(inputs.header(table), "index", None)
     return dask.frame(parts, pd.DataFrame(empty, index=index))
 
@@ -35,11 +45,19 @@ def diagnose(
 def _as_pandas(eager: Any, table: Any, y: Any) -> Any:
     import pandas as pd
 
-    return eager(table, y) if is_frame(table) else pd.DataFrame(eager(table, y).to_dict(as_series=False))
+    return (
+        eager(table, y)
+        if is_frame(table)
+        else pd.DataFrame(eager(table, y).to_dict(as_series=False))
+    )
 
 
 def _diagnose_eager(
-    judges: Sequence[Judge], prefixes: Sequence[str], columns: tuple[Column, ...], table: Any, y: Any
+    judges: Sequence[Judge],
+    prefixes: Sequence[str],
+    columns: tuple[Column, ...],
+    table: Any,
+    y: Any,
 ) -> Any:
     def of_part(codes: Array, targets: Array) -> Array:
         if targets.shape[1] != len(judges):
@@ -51,12 +69,12 @@ def _diagnose_eager(
         return namespace(codes).stack(found, axis=1)
 
     values = to_numpy(inputs.map_eager(of_part, columns, table, y))
-    data = {}
+    data: dict[str, Any] = {}
     for prefix, block in zip(prefixes, np.split(values, len(judges), axis=1), strict=True):
         prediction, residual, score = block.T
         found = prediction, residual, np.abs(score), np.abs(score) > FLAGGED_SCORE
         data |= {prefix + field: column for field, column in zip(_FIELDS, found, strict=True)}
     if nw.dependencies.is_pandas_dataframe(table):
         return type(table)(data, index=table.index)
-    backend = nw.get_native_namespace(nw.from_native(table)) if is_frame(table) else "polars"
+    backend: Any = nw.get_native_namespace(nw.from_native(table)) if is_frame(table) else "polars"
     return nw.from_dict(data, backend=backend).to_native()

@@ -58,6 +58,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     columns_: tuple[Column, ...]
     _flat: bool
     target_names_: tuple[str, ...]
+    converged_: Any
 
     def __init__(
         self,
@@ -92,7 +93,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_outputs")
 
-    @with_callbacks
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, a data frame, a tensor or a Dask collection.
 
@@ -101,7 +102,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         table = inputs.table_of(X, least_rows=1)
         header = inputs.header(table)
         checked = options.check(self.get_params(deep=False), header.shape[1])
-        context = self._init_callback_context(max_subtasks=None).call_on_fit_task_begin(estimator=self)
+        context = self._init_callback_context(max_subtasks=None).call_on_fit_task_begin(
+            estimator=self
+        )
 
         def progress(task: str) -> bool:
             step = context.subcontext(task_name=task).call_on_fit_task_begin(estimator=self)
@@ -126,16 +129,16 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         context.call_on_fit_task_end(estimator=self, reconstruction_attributes={})
         return self
 
-    def _adopt(self, outputs: list[Output], columns: tuple[Column, ...], names: tuple[str, ...], flat: bool) -> None:
+    def _adopt(
+        self, outputs: list[Output], columns: tuple[Column, ...], names: tuple[str, ...], flat: bool
+    ) -> None:
         self._outputs, self.columns_, self.target_names_, self._flat = outputs, columns, names, flat
         for stale in ("coef_", "dual_coef_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         for name, first in outputs[0].learned.items():
             values = [output.learned[name] for output in outputs]
             regular = first is not None and len({np.shape(value) for value in values}) == 1
             setattr(self, f"{name}_", first if flat else np.array(values) if regular else values)
-
-    converged_: Any
 
     def _table(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -143,7 +146,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         validate_data(self, inputs.header(table), reset=False, skip_check_array=True)
         return table
 
-    def _each_output(self, X: Any, functions: list[Callable[[Array], Array]], tail: tuple[int, ...] = ()) -> Any:
+    def _each_output(
+        self, X: Any, functions: list[Callable[[Array], Array]], tail: tuple[int, ...] = ()
+    ) -> Any:
         function = functions[0] if self._flat else partial(_side_by_side, functions)
         shape = tail if self._flat else (len(functions), *tail)
         result = inputs.map_rows(function, self.columns_, X, shape)

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from steadfit.curve import Curve
 from steadfit.features.columns import Column
-from steadfit.linalg.backend import Array, Floats, Indices, namespace
+from steadfit.linalg.backend import Floats, Indices, namespace
 from steadfit.linalg.quantiles import quantile
 from steadfit.linalg.threads import parallel_map, slices
 from steadfit.losses import with_scale
@@ -26,7 +25,8 @@ Progress = Callable[[str], bool]
 """Told after each step what kind of step it was; may return True to cut the fit short."""
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True)
+class Sample:
     """Distinct rows in random order. `destination` is where each drawn row went among them."""
 
     rows: Block
@@ -47,11 +47,15 @@ class Fit:
     """The rows of `solution.fitted`, as the solver saw them."""
 
 
-def fit(rows: Rows, columns: tuple[Column, ...], options: Options, progress: Progress, name: str = "y") -> Fit:
+def fit(
+    rows: Rows, columns: tuple[Column, ...], options: Options, progress: Progress, name: str = "y"
+) -> Fit:
     census = rows.census()
     total = sum(census.counts)
     if not total:
-        raise ValueError(f"The target {name!r} has no value to fit: each is NaN or has a sample weight of zero.")
+        raise ValueError(
+            f"The target {name!r} has no value to fit: each is NaN or has a sample weight of zero."
+        )
     choice.require_memory(options, total)
     drawn = rows.sample(choice.sample_size(options, rows.remote), options.seed, census)
     merged, destination = canonical(drawn, options.seed)
@@ -59,17 +63,29 @@ def fit(rows: Rows, columns: tuple[Column, ...], options: Options, progress: Pro
     sample = Sample(merged, destination, len(drawn.y) == total, count, census.weight)
     if options.percentile or options.theory:
         options = _with_scale_from_baseline(rows, columns, options, progress)
-    spec, bandwidth, pilot, pilot_error = specify(options, merged, count, columns, partial(progress, "tuning"))
+    spec, bandwidth, pilot, pilot_error = specify(
+        options, merged, count, columns, partial(progress, "tuning")
+    )
 
     guess = None if pilot is None else _in_parallel(pilot, merged.x)
-    working = _working(spec, lambda x: guess, merged.weight.sum(), merged)
+    working = _working(spec, merged.weight.sum(), merged)
     if sample.complete and not rows.remote:
         streamed: Rows = ArrayRows.of(working.beside(rows.device))
     else:
-        streamed = rows.map(partial(_working, spec, pilot, census.weight))
+        streamed = rows.map(partial(_working, spec, census.weight))
     # A posed problem asks for its lowest minimum; a scale learned around a guess suits that one.
     keep_to_guess = options.kernel is None or options.loss is None
-    problem = Problem(spec, working, sample.complete, streamed, count, guess, pilot_error, keep_to_guess, partial(progress, "solving"))
+    problem = Problem(
+        spec,
+        working,
+        sample.complete,
+        streamed,
+        count,
+        guess,
+        pilot_error,
+        keep_to_guess,
+        partial(progress, "solving"),
+    )
     solution = choice.solve(problem, options)
     if options.automatic_bounds:
         spec = replace(spec, bounds=_bounds(spec, solution, sample))
@@ -80,17 +96,17 @@ def _in_parallel(curve: Curve, codes: Floats) -> Floats:
     return np.concatenate(parallel_map(lambda rows: curve(codes[rows]), slices(len(codes), 1000)))
 
 
-def _working(spec: Spec, pilot: Callable[[Array], Array] | None, weight: float, rows: Block) -> Block:
+def _working(spec: Spec, total_weight: float, rows: Block) -> Block:
+    """Return rows in working units, with weights that make the loss a mean."""
     xp = namespace(rows.y)
     rows = rows._replace(y=xp.where(rows.weight > 0, rows.y, spec.target.centre))
-    if spec.weighting is not None and pilot is not None:
-        guess, weigh = pilot(rows.x), spec.weighting
+    if spec.weighting is not None:
         pieces = [
-            weigh(rows.take(run), spec.features.expand(rows.x[run]), guess[run], spec.target)[2:]
+            spec.weighting(rows.take(run), spec.features.expand(rows.x[run]), spec.target)[2:]
             for run in spec.features.blocks(rows.x)
         ]
         rows = Block(rows.x, rows.y, *map(xp.concat, zip(*pieces, strict=True)))
-    return rows._replace(y=spec.target(rows.y), weight=rows.weight / weight)
+    return rows._replace(y=spec.target(rows.y), weight=rows.weight / total_weight)
 
 
 def _bounds(spec: Spec, solution: Solution, sample: Sample) -> tuple[float, float]:

@@ -39,14 +39,23 @@ def is_lazy(table: Any) -> bool:
 
 def table_of(table: Any, least_rows: int = 0) -> Any:
     """Return a frame, a Dask collection or a tensor as it is, and anything else as a 2-D array."""
-    if not (isinstance(table, np.ndarray) and table.dtype.kind in "fiub" and table.ndim == 2 and table.size):
+    if not (
+        isinstance(table, np.ndarray)
+        and table.dtype.kind in "fiub"
+        and table.ndim == 2
+        and table.size
+    ):
         if cols.is_frame(table) or is_lazy(table):
             return table
         if is_dask(table) or is_tensor(table):
             if table.ndim != 2:
-                raise ValueError(f"X must have rows and columns, not {table.ndim} dimensions. Reshape your data.")
+                raise ValueError(
+                    f"X must have rows and columns, not {table.ndim} dimensions. Reshape your data."
+                )
             return table.detach() if is_tensor(table) else table
-        table = check_array(table, ensure_all_finite=False, ensure_min_samples=least_rows, input_name="X")
+        table = check_array(
+            table, ensure_all_finite=False, ensure_min_samples=least_rows, input_name="X"
+        )
     return np.asarray(table)
 
 
@@ -91,10 +100,16 @@ def targets_of(y: Any, codes: Array) -> Array:
     """Return y with a column for each output, beside the codes."""
     y = values_of(y, "y")
     if y.ndim not in (1, 2) or 0 in y.shape[1:]:
-        raise ValueError(f"y must be a vector or have a column for each output, not shape {tuple(y.shape)}.")
+        raise ValueError(
+            f"y must be a vector or have a column for each output, not shape {tuple(y.shape)}."
+        )
     if len(y) != len(codes):
-        raise ValueError(f"X has {len(codes):,} rows but y has {len(y):,}: inconsistent numbers of samples.")
-    return like(y if is_tensor(codes) else to_numpy(y), codes, "float64")[(...,) + (None,) * (2 - y.ndim)]
+        raise ValueError(
+            f"X has {len(codes):,} rows but y has {len(y):,}: inconsistent numbers of samples."
+        )
+    return like(y if is_tensor(codes) else to_numpy(y), codes, "float64")[
+        (...,) + (None,) * (2 - y.ndim)
+    ]
 
 
 def _block(columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Block:
@@ -104,8 +119,15 @@ def _block(columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Bloc
         return Block(codes, y, namespace(y).ones_like(y[:, 0]))
     weight = values_of(weight, "sample_weight")
     if weight.ndim and tuple(weight.shape) != (len(y),):
-        raise ValueError(f"sample_weight must have one value for each of {len(y):,} rows, not shape {tuple(weight.shape)}.")
-    return Block(codes, y, like(weight if is_tensor(y) else to_numpy(weight), y) + namespace(y).zeros_like(y[:, 0]))
+        raise ValueError(
+            f"sample_weight must have one value for each of {len(y):,} rows, "
+            f"not shape {tuple(weight.shape)}."
+        )
+    return Block(
+        codes,
+        y,
+        like(weight if is_tensor(y) else to_numpy(weight), y) + namespace(y).zeros_like(y[:, 0]),
+    )
 
 
 def training(table: Any, y: Any, weight: Any) -> Training:
@@ -114,9 +136,7 @@ def training(table: Any, y: Any, weight: Any) -> Training:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     y = y.collect() if is_lazy(y) else y
     y = y if hasattr(y, "shape") else values_of(y, "y")
-    width = len(y.columns) if hasattr(y, "columns") else y.shape[1] if len(y.shape) == 2 else None
-    names = getattr(y, "columns", None) if width else [getattr(y, "name", None) if not is_dask(y) or hasattr(y, "index") else None]
-    outputs = tuple(str(name or "y") for name in names) if names is not None else tuple(f"y{i}" for i in range(width or 0))
+    outputs = _output_names(y)
     rows: Rows
     if is_dask(table):
         from steadfit.rows import dask
@@ -126,27 +146,51 @@ def training(table: Any, y: Any, weight: Any) -> Training:
             columns = cols.learn(dask.compute(dask.apply(cols.survey, parts)))
         else:
             columns = cols.unnamed(table.shape[1])
-        weights = [weight] * len(parts) if weight is None or np.isscalar(weight) else dask.aligned(weight, table, "sample_weight")
-        rows = dask.DaskRows.of(dask.apply(partial(_block, columns), parts, dask.aligned(y, table, "y"), weights))
+        weights = (
+            [weight] * len(parts)
+            if weight is None or np.isscalar(weight)
+            else dask.aligned(weight, table, "sample_weight")
+        )
+        rows = dask.DaskRows.of(
+            dask.apply(partial(_block, columns), parts, dask.aligned(y, table, "y"), weights)
+        )
     else:
         if is_lazy(table):
             columns = cols.learn(map(cols.survey, _batches(table)))
-            rows = ArrayRows.of(_block(cols.unnamed(len(columns)), _spooled(table, columns), y, weight))
+            rows = ArrayRows.of(
+                _block(cols.unnamed(len(columns)), _spooled(table, columns), y, weight)
+            )
         else:
-            columns = cols.learn([cols.survey(table)]) if cols.is_frame(table) else cols.unnamed(table.shape[1])
+            columns = (
+                cols.learn([cols.survey(table)])
+                if cols.is_frame(table)
+                else cols.unnamed(table.shape[1])
+            )
             rows = ArrayRows.of(_block(columns, table, y, weight))
     sizes = rows.each(_length)
     if not (sum(sizes) and columns):
-        raise ValueError(f"X has {sum(sizes)} rows and {len(columns)} columns; it needs at least one of each.")
+        raise ValueError(
+            f"X has {sum(sizes)} rows and {len(columns)} columns; it needs at least one of each."
+        )
     rows.each(partial(_refuse_bad_values, columns, outputs), np.cumsum([0, *sizes[:-1]]).tolist())
-    return Training(rows, columns, outputs, width is None)
+    return Training(rows, columns, outputs, len(y.shape) == 1)
+
+
+def _output_names(y: Any) -> tuple[str, ...]:
+    if hasattr(y, "columns"):
+        return tuple(map(str, y.columns))
+    if len(y.shape) == 2:
+        return tuple(f"y{index}" for index in range(y.shape[1]))
+    return (str(y.name or "y") if nw.dependencies.is_into_series(y) else "y",)
 
 
 def _length(part: Block) -> int:
     return len(part.y)
 
 
-def _refuse_bad_values(columns: tuple[Column, ...], outputs: tuple[str, ...], part: Block, first_row: int) -> None:
+def _refuse_bad_values(
+    columns: tuple[Column, ...], outputs: tuple[str, ...], part: Block, first_row: int
+) -> None:
     xp = namespace(part.y)
     cols.refuse_infinity(part.x, columns, first_row)
     bad = xp.isinf(part.y) if len(outputs) > 1 else ~xp.isfinite(part.y)
@@ -154,15 +198,15 @@ def _refuse_bad_values(columns: tuple[Column, ...], outputs: tuple[str, ...], pa
         row, output = np.argwhere(to_numpy(bad))[0]
         value = "NaN" if xp.isnan(part.y[row, output]) else "infinity"
         raise ValueError(
-            f"The target {outputs[output]!r} holds {value} in row {first_row + row} (counting from 0). "
-            "Drop that row, or give it any finite value and a weight of 0."
+            f"The target {outputs[output]!r} holds {value} in row {first_row + row} "
+            "(counting from 0). Drop that row, or give it any finite value and a weight of 0."
         )
     bad = ~(xp.isfinite(part.weight) & (part.weight >= 0))
     if xp.any(bad):
         row = np.flatnonzero(to_numpy(bad))[0]
         raise ValueError(
-            f"sample_weight is {float(part.weight[row])} in row {first_row + row} (counting from 0); "
-            "weights must be finite and not negative."
+            f"sample_weight is {float(part.weight[row])} in row {first_row + row} "
+            "(counting from 0); weights must be finite and not negative."
         )
 
 
@@ -181,7 +225,9 @@ def _spooled(table: Any, columns: tuple[Column, ...]) -> Array:
     return np.asarray(flat).reshape(-1, len(columns))
 
 
-def map_eager(function: Callable[..., Array], columns: tuple[Column, ...], table: Any, *y: Any) -> Array:
+def map_eager(
+    function: Callable[..., Array], columns: tuple[Column, ...], table: Any, *y: Any
+) -> Array:
     """Return function(codes), or function(codes, targets), computed part by part."""
     if is_lazy(table):
         table, columns = _spooled(table, columns), cols.unnamed(len(columns))
@@ -195,7 +241,12 @@ def map_eager(function: Callable[..., Array], columns: tuple[Column, ...], table
     return namespace(codes).concat(parallel_map(of_part, part_slices(codes)), axis=0)
 
 
-def map_rows(function: Callable[[Array], Array], columns: tuple[Column, ...], table: Any, tail: tuple[int, ...]) -> Any:
+def map_rows(
+    function: Callable[[Array], Array],
+    columns: tuple[Column, ...],
+    table: Any,
+    tail: tuple[int, ...],
+) -> Any:
     """Return function(codes) for any table; for a Dask collection, as a lazy array."""
     if not is_dask(table):
         return map_eager(function, columns, table)

@@ -14,7 +14,8 @@ _NEGLIGIBLE = -69.0  # exp of less is no different from zero, and slower to comp
 def _decay(exponent: Array) -> Array:
     """Overwrite an array with its exponential."""
     xp = namespace(exponent)
-    xp.maximum(exponent, xp.full_like(exponent[:1], _NEGLIGIBLE), out=exponent)
+    if math.prod(exponent.shape) and exponent.min() < _NEGLIGIBLE:
+        xp.maximum(exponent, xp.full_like(exponent[:1], _NEGLIGIBLE), out=exponent)
     return xp.exp(exponent, out=exponent)
 
 

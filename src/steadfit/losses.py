@@ -59,7 +59,7 @@ class ScaledLoss(Loss):
     """A loss with one threshold, in the units of the target."""
 
     efficient: ClassVar[float]
-    """The threshold, in deviations of Gaussian noise, that keeps 95% of least squares' precision."""
+    """The threshold, in deviations of Gaussian noise, that is 95% efficient."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.scale, Real) and 0 < float(self.scale) < math.inf):

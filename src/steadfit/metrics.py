@@ -25,7 +25,9 @@ __all__ = [
 ]
 
 
-def cauchy_error(y_true: Any, y_pred: Any, *, scale: float | None = None, sample_weight: Any = None) -> float:
+def cauchy_error(
+    y_true: Any, y_pred: Any, *, scale: float | None = None, sample_weight: Any = None
+) -> float:
     """Return the mean of log(1 + r²/scale²), which is finite for noise without a mean.
 
     The scale defaults to a quarter of the targets' median absolute deviation. It never depends on
@@ -33,12 +35,18 @@ def cauchy_error(y_true: Any, y_pred: Any, *, scale: float | None = None, sample
     """
     errors = []
     for y, residual, weight in _outputs(y_true, y_pred, sample_weight):
-        unit = scale if scale is not None else typical_size(y - quantile(y, 0.5, weight), weight) / 4 or 1.0
+        unit = (
+            scale
+            if scale is not None
+            else typical_size(y - quantile(y, 0.5, weight), weight) / 4 or 1.0
+        )
         errors.append(np.average(Cauchy(unit).rho(residual) / unit / unit, weights=weight))
     return float(np.mean(errors))
 
 
-def trimmed_rmse(y_true: Any, y_pred: Any, *, trim: float = 0.25, sample_weight: Any = None) -> float:
+def trimmed_rmse(
+    y_true: Any, y_pred: Any, *, trim: float = 0.25, sample_weight: Any = None
+) -> float:
     """Return the root mean square of the residuals without the worst share `trim` of them."""
     if not 0 <= trim < 1:
         raise ValueError(f"trim must be at least 0 and below 1, not {trim!r}.")

@@ -34,19 +34,24 @@ class Judge:
 
     def band(self, codes: Array, coverage: float, kind: str) -> Array:
         spec, curve, host = self.model.spec, self.model.curve, _on_host(codes)
-        bands = [self.uncertainty.band(spec, curve, host[run], coverage, kind) for run in self._runs(host)]
+        bands = [
+            self.uncertainty.band(spec, curve, host[run], coverage, kind)
+            for run in self._runs(host)
+        ]
         return like(np.concatenate(bands), codes, "float64")
 
     def scores(self, codes: Array, y: Array) -> Array:
         spec, curve, host, seen = self.model.spec, self.model.curve, _on_host(codes), _on_host(y)
-        scores = [self.uncertainty.scores(spec, curve, host[run], seen[run]) for run in self._runs(host)]
+        scores = [
+            self.uncertainty.scores(spec, curve, host[run], seen[run]) for run in self._runs(host)
+        ]
         return like(np.concatenate(scores), codes, "float64")
 
     def flags(self, rows: Block) -> Array:
         return abs(self.scores(rows.x, rows.y)) > FLAGGED_SCORE
 
     def quick_flags(self, precision: str, rows: Block) -> Array:
-        """Flag rows of a table so long that none sways the fit, and the curve's variance is slight."""
+        """Flag rows of a table so long that the curve's variance is slight everywhere."""
         spec, xp = self.model.spec, namespace(rows.y)
         fitted = spec.clipped(self.model.curve(rows.x, precision))
         variance = float(np.median(self.uncertainty.held_out_variance))

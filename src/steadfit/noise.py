@@ -54,7 +54,6 @@ class Belief(NamedTuple):
     """The inverse variance of a Gaussian row that would pull the fit as this row does."""
     score: Floats
     """The derivative of the log-likelihood in the log of the row's noise variance."""
-    likelihood: float
 
 
 def learn_law(
@@ -79,8 +78,7 @@ def learn_law(
         wrong = shapes @ shares
         mixed = np.maximum(1 - shares.sum(axis=0), 0.1) * densities + wrong + 1e-300
         shares = np.maximum(sides @ (wrong / mixed), 0.05) / count
-    likelihoods = np.log(mixed).sum(axis=0)
-    best = int(likelihoods.argmax())
+    best = int(np.log(mixed).sum(axis=0).argmax())
     suspect = wrong[:, best] / mixed[:, best]
 
     size = np.clip(np.abs(error), 0, _FAR)
@@ -95,8 +93,9 @@ def learn_law(
     pulled = (posterior * noise).sum(axis=1)
     precision = posterior.sum(axis=1) / (pulled + suspect + 1e-300)
     score = (posterior * noise * (np.minimum(square, 1e3) - 1)).sum(axis=1) / 2
-    belief = Belief(1 - suspect, precision, score, float(likelihoods[best]))
-    return Law(float(_FREEDOMS[best]), *map(float, shares[:, best]), float(reach)), belief
+    belief = Belief(1 - suspect, precision, score)
+    below, above = shares[:, best].tolist()
+    return Law(float(_FREEDOMS[best]), below, above, float(reach)), belief
 
 
 @dataclass(frozen=True)
@@ -108,4 +107,6 @@ class Profile:
     floor: float
 
     def __call__(self, expanded: Array) -> Array:
-        return self.floor + namespace(expanded).exp(self.level + expanded @ like(self.slopes, expanded))
+        return self.floor + namespace(expanded).exp(
+            self.level + expanded @ like(self.slopes, expanded)
+        )

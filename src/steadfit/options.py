@@ -51,7 +51,9 @@ def check(parameters: dict[str, Any], columns: int) -> Options:
     match = re.fullmatch(r"p(\d+(\.\d*)?)", scale) if isinstance(scale, str) else None
     percentile = float(match[1]) if match and 0 < float(match[1]) <= 100 else None
     if not (_positive(scale) or percentile or _is(scale, "auto") or _is(scale, "theory")):
-        raise refuse("loss_scale", "a positive number, a percentile such as 'p90', 'theory' or 'auto'")
+        raise refuse(
+            "loss_scale", "a positive number, a percentile such as 'p90', 'theory' or 'auto'"
+        )
     kind = type(given) if isinstance(given, Loss) else LOSSES[given]
     loss = given if isinstance(given, Loss) else None
     if loss is None and (_positive(scale) or not issubclass(kind, ScaledLoss)):
@@ -62,7 +64,9 @@ def check(parameters: dict[str, Any], columns: int) -> Options:
     if not _is(parameters["bandwidth"], "auto"):
         bandwidth = _numbers(parameters["bandwidth"])
         if bandwidth.shape not in ((), (columns,)) or not (bandwidth > 0).all():
-            raise refuse("bandwidth", f"'auto', a positive number or {columns} of them, one a feature")
+            raise refuse(
+                "bandwidth", f"'auto', a positive number or {columns} of them, one a feature"
+            )
     ridge = parameters["regularization"]
     if not (_is(ridge, "auto") or _positive(ridge) or (kernel == "linear" and _is(ridge, 0))):
         raise refuse("regularization", "'auto' or a positive number (or 0 with the linear kernel)")
@@ -86,7 +90,9 @@ def check(parameters: dict[str, Any], columns: int) -> Options:
         raise refuse("n_centers", "'auto' or a positive whole number")
     try:
         state = parameters["random_state"]
-        generator = None if isinstance(state, Integral) and int(state) >= 0 else check_random_state(state)
+        generator = (
+            None if isinstance(state, Integral) and int(state) >= 0 else check_random_state(state)
+        )
     except ValueError:
         raise refuse("random_state", "a whole number from 0, a RandomState or None") from None
     return Options(

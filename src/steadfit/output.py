@@ -1,4 +1,4 @@
-"""One output of a fitted estimator: its model, what was learned, and what is worked out on demand."""
+"""One output of a fitted estimator: its model, and what is worked out on demand."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,7 +55,9 @@ class Output:
 
     def held_out(self, columns: tuple[Column, ...]) -> HeldOutRows:
         if self.fit is None:
-            raise ValueError("A model file holds no training targets; use diagnose(X, y) on new rows.")
+            raise ValueError(
+                "A model file holds no training targets; use diagnose(X, y) on new rows."
+            )
         spec, uncertainty = self.model.spec, self.judge(columns).uncertainty
         rows = self.fit.sample.rows.take(slice(len(uncertainty.held_out)))
         fitted, variance = uncertainty.without_row(spec, self.model.curve, rows.x, rows.y)
@@ -64,7 +66,9 @@ class Output:
 
     def outliers(self, columns: tuple[Column, ...]) -> Any:
         if self.flags is None:
-            raise AttributeError("outliers_ is not stored with a model; diagnose(X, y) finds them again.")
+            raise AttributeError(
+                "outliers_ is not stored with a model; diagnose(X, y) finds them again."
+            )
         if isinstance(self.flags, Block):
             self.flags = ArrayRows.of(self.flags).flags(self.judge(columns).flags)
         return self.flags
@@ -74,7 +78,10 @@ class Output:
         flags = self.flags
         if isinstance(flags, Block):
             return replace(self, flags=flags.on_host())
-        return replace(self, flags=to_numpy(flags) if is_tensor(flags) or isinstance(flags, np.ndarray) else None)
+        return replace(
+            self,
+            flags=to_numpy(flags) if is_tensor(flags) or isinstance(flags, np.ndarray) else None,
+        )
 
     def stored(self, columns: tuple[Column, ...]) -> "Output":
         return Output(self.model, self.learned, self.judge(columns).uncertainty, self.importance())
@@ -82,13 +89,17 @@ class Output:
 
 def finish(fit: Fit, rows: Rows, columns: tuple[Column, ...], options: Options) -> Output:
     everything = rows.gather() if fit.sample.complete and not rows.remote else None
-    output = Output(Model(fit.spec, fit.solution.curve), _learned(fit, options, everything), fit=fit)
+    output = Output(
+        Model(fit.spec, fit.solution.curve), _learned(fit, options, everything), fit=fit
+    )
     if everything is not None:
         output.flags = everything
     elif fit.sample.complete:
         output.flags = rows.flags(output.judge(columns).flags)
     else:
-        output.flags = rows.flags(partial(output.judge(columns).quick_flags, fit.solution.precision))
+        output.flags = rows.flags(
+            partial(output.judge(columns).quick_flags, fit.solution.precision)
+        )
     return output
 
 
@@ -99,7 +110,7 @@ def _learned(fit: Fit, options: Options, everything: Block | None) -> dict[str, 
     regularization = spec.regularization / unit ** (2 - degree)
     with np.errstate(over="ignore"):
         objective = float(solution.objective * np.float64(unit) ** degree)
-    learned = {
+    learned: dict[str, Any] = {
         "loss_scale": options.loss.scale if isinstance(options.loss, ScaledLoss) else scale,
         "bandwidth": None if fit.bandwidth is None else fit.bandwidth[()],
         "regularization": options.regularization or regularization,
@@ -113,7 +124,10 @@ def _learned(fit: Fit, options: Options, everything: Block | None) -> dict[str, 
     }
     if not spec.kernel.terms:
         coef, knots = unit * curve.coef, spec.features.expansion.knot
-        return learned | {"coef": coef, "intercept": learned["intercept"] - float(coef[: len(knots)] @ knots)}
+        return learned | {
+            "coef": coef,
+            "intercept": learned["intercept"] - float(coef[: len(knots)] @ knots),
+        }
     dual = unit * curve.dual
     if solution.solver == "exact" and everything is not None:
         # Merged rows share their coefficient by weight, and rows without weight have none.

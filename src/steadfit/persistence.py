@@ -1,6 +1,6 @@
 """Model files: a zip archive of one JSON document and plain NumPy arrays. Nothing is pickled.
 
-The document mirrors the dataclasses in `_CLASSES`, so their fields are the format. To change one,
+The document mirrors the dataclasses in `_KINDS`, so their fields are the format. To change one,
 raise `FORMAT_VERSION` and rewrite older documents in `_read`.
 """
 
@@ -33,14 +33,12 @@ from steadfit.target import TargetMap
 FORMAT_VERSION = 1
 _FORMAT = "steadfit model"
 _DOCUMENT = "model.json"
-_CLASSES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (
-        *(Column, Curve, Doubt, Expansion, FeatureMap, Kernel, Law, Model, Output, Profile),
-        *(Scatter, Spec, TargetMap, Term, Uncertainty, Weighting),
-        *(losses.Quantile, *losses.LOSSES.values()),
-    )
-}
+_KINDS: tuple[Any, ...] = (
+    *(Column, Curve, Doubt, Expansion, FeatureMap, Kernel, Law, Model, Output, Profile),
+    *(Scatter, Spec, TargetMap, Term, Uncertainty, Weighting),
+    *(losses.Quantile, *losses.LOSSES.values()),
+)
+_CLASSES = {kind.__name__: kind for kind in _KINDS}
 
 
 def save(model: RobustKernelRegressor, path: str | os.PathLike[str]) -> None:
@@ -49,7 +47,9 @@ def save(model: RobustKernelRegressor, path: str | os.PathLike[str]) -> None:
     A `metadata_` attribute of plain JSON values, if you have set one, is stored too.
     """
     if not isinstance(model, RobustKernelRegressor):
-        raise TypeError(f"save(model, path) takes a RobustKernelRegressor, not {type(model).__name__}.")
+        raise TypeError(
+            f"save(model, path) takes a RobustKernelRegressor, not {type(model).__name__}."
+        )
     check_is_fitted(model)
     parameters = model.get_params(deep=False)
     if isinstance(parameters["random_state"], np.random.RandomState):
@@ -66,7 +66,10 @@ def save(model: RobustKernelRegressor, path: str | os.PathLike[str]) -> None:
     }
     arrays: dict[int, tuple[str, Any]] = {}
     document = {"format": _FORMAT, "version": FORMAT_VERSION, "state": _encode(state, arrays)}
-    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with (
+        atomic_path(path) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         archive.writestr(_DOCUMENT, json.dumps(document))
         for name, array in arrays.values():
             with archive.open(name, "w", force_zip64=True) as member:
@@ -104,11 +107,11 @@ def _read(document: dict[str, Any], archive: zipfile.ZipFile) -> RobustKernelReg
     state = _decode(document["state"], archive)
     model = RobustKernelRegressor(**state["parameters"])
     model._adopt(state["outputs"], state["columns"], state["targets"], state["flat"])
-    vars(model)["n_features_in_"] = len(state["columns"])
+    model.__dict__["n_features_in_"] = len(state["columns"])
     if state["feature_names"] is not None:
-        vars(model)["feature_names_in_"] = np.array(state["feature_names"], dtype=object)
+        model.__dict__["feature_names_in_"] = np.array(state["feature_names"], dtype=object)
     if state["metadata"] is not None:
-        vars(model)["metadata_"] = state["metadata"]
+        model.__dict__["metadata_"] = state["metadata"]
     return model
 
 
@@ -127,7 +130,9 @@ def _encode(value: Any, arrays: dict[int, tuple[str, Any]]) -> Any:
     if hasattr(value, "__array__"):
         return {"array": arrays.setdefault(id(value), (f"{len(arrays)}.npy", np.asarray(value)))[0]}
     if _CLASSES.get(type(value).__name__) is not type(value):
-        raise TypeError(f"A model file cannot hold a {type(value).__name__}; use pickle for this model.")
+        raise TypeError(
+            f"A model file cannot hold a {type(value).__name__}; use pickle for this model."
+        )
     held = {field.name: getattr(value, field.name) for field in fields(value)}
     return {"class": type(value).__name__, **_encode(held, arrays)}
 

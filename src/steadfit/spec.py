@@ -9,7 +9,7 @@ import numpy as np
 from steadfit.features.mapping import FeatureMap
 from steadfit.kernels import Kernel
 from steadfit.linalg.backend import Array, Floats, like, namespace
-from steadfit.losses import Loss
+from steadfit.losses import Cauchy, Loss
 from steadfit.noise import Law, Profile
 from steadfit.rows.base import Block
 from steadfit.target import TargetMap
@@ -45,17 +45,29 @@ class Weighting:
     def regularization(self, count: float) -> float:
         return self.softness / (2 * count) / (1 + self.doubt / self.typical)
 
-    def __call__(self, rows: Block, expanded: Array, guess: Array, target: TargetMap) -> Block:
-        xp, law = namespace(guess), self.law
-        fitted = target.standardise(target.inverse(guess))
-        tied = xp.any(rows.y[:, None] == like(self.ties, guess), axis=1)
-        variance = self.profile(expanded) + like(tied, guess) * self.tied_variance
-        scale = xp.sqrt((variance + self.doubt) / (self.typical + self.doubt))
+    @cached_property
+    def ceilings(self) -> tuple[float, float]:
+        """The loss below and above the curve at which a typical row is as likely wrong as valid."""
+        law, errors = self.law, self.scale * np.geomspace(1e-2, 1e8, 2000)
         shape = math.exp(math.lgamma((law.freedom + 1) / 2) - math.lgamma(law.freedom / 2))
-        peak = shape / math.sqrt(math.pi) / (self.scale * scale) * target.slope(rows.y)
-        wrong = law.wrong_density(target.standardise(rows.y) - fitted) + 1e-100
-        ceiling = self.softness * xp.log((1 - min(law.below + law.above, 0.9)) * peak / wrong)
-        return Block(rows.x, rows.y, rows.weight * scale**2 * self.typical / variance, scale, ceiling)
+        peak = (1 - min(law.below + law.above, 0.9)) * shape / math.sqrt(math.pi) / self.scale
+        loss = Cauchy(self.scale).rho(errors)
+
+        def crossing(sign: int) -> float:
+            odds = np.log(law.wrong_density(sign * errors) / peak + 1e-300) + loss / self.softness
+            return float(loss[np.argmax(odds > 0) if odds.max() > 0 else -1])
+
+        return crossing(-1), crossing(1)
+
+    def __call__(self, rows: Block, expanded: Array, target: TargetMap) -> Block:
+        xp = namespace(expanded)
+        tied = xp.any(rows.y[:, None] == like(self.ties, expanded), axis=1)
+        variance = self.profile(expanded) + like(tied, expanded) * self.tied_variance
+        scale = xp.sqrt((variance + self.doubt) / (self.typical + self.doubt))
+        headroom = self.softness * xp.log(target.slope(rows.y) / scale)
+        return Block(
+            rows.x, rows.y, rows.weight * scale**2 * self.typical / variance, scale, headroom
+        )
 
 
 @dataclass(frozen=True)
@@ -77,10 +89,6 @@ class Spec:
             return None
         low, high = self.target(np.array(self.bounds)).clip(-1e12, 1e12).tolist()
         return low, high
-
-    @property
-    def softness(self) -> float:
-        return self.weighting.softness if self.weighting else 1.0
 
     def clipped(self, fitted: Array) -> Array:
         return fitted if self.clip is None else namespace(fitted).clip(fitted, *self.clip)

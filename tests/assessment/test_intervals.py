@@ -28,20 +28,26 @@ def held(band, law):
     ],
 )
 def test_coverage_and_width(rng, law, solver, sentinels):
-    X, y = draw(rng, law)
-    y[:sentinels] = -9999
-    model = RobustKernelRegressor(solver=solver).fit(X, y)
-    for coverage in (0.8, 0.9):
-        band = model.predict_interval(GRID, coverage)
-        assert held(band, law).mean() == pytest.approx(coverage, abs=0.03)
-        assert np.diff(band).mean() < 1.3 * np.diff(law.interval(coverage))[0]
+    found = []
+    for _ in range(3):
+        X, y = draw(rng, law)
+        y[:sentinels] = -9999
+        model = RobustKernelRegressor(solver=solver).fit(X, y)
+        bands = [model.predict_interval(GRID, coverage) for coverage in (0.8, 0.9)]
+        found.append([(held(band, law).mean(), np.diff(band).mean()) for band in bands])
+    for coverage, (share, width) in zip((0.8, 0.9), np.mean(found, axis=0), strict=True):
+        assert share == pytest.approx(coverage, abs=0.025)
+        assert width < 1.25 * np.diff(law.interval(coverage))[0]
 
 
 def test_the_band_follows_noise_that_grows_tenfold(rng):
-    X = rng.uniform(size=(1000, 1))
-    model = RobustKernelRegressor().fit(X, wave(X) + 0.05 * 10 ** X[:, 0] * rng.standard_normal(1000))
-    shares = held(model.predict_interval(GRID), stats.norm(0, 0.05 * 10**GRID))
-    np.testing.assert_allclose(shares.reshape(5, -1).mean(axis=1), 0.9, atol=0.05)
+    shares = []
+    for _ in range(3):
+        X = rng.uniform(size=(1000, 1))
+        y = wave(X) + 0.05 * 10 ** X[:, 0] * rng.standard_normal(1000)
+        band = RobustKernelRegressor().fit(X, y).predict_interval(GRID)
+        shares.append(held(band, stats.norm(0, 0.05 * 10**GRID)).reshape(5, -1).mean(axis=1))
+    np.testing.assert_allclose(np.mean(shares, axis=0), 0.9, atol=0.05)
 
 
 def test_skewed_noise_gives_a_skewed_band_that_widens_outside(rng):
@@ -52,7 +58,9 @@ def test_skewed_noise_gives_a_skewed_band_that_widens_outside(rng):
     assert np.all(widths[1:] > 1.5 * widths[:-1])
 
 
-@pytest.mark.parametrize("options", [{}, {"loss_scale": 0.3, "bandwidth": 0.3, "regularization": 1e-4}])
+@pytest.mark.parametrize(
+    "options", [{}, {"loss_scale": 0.3, "bandwidth": 0.3, "regularization": 1e-4}]
+)
 def test_the_curve_band_holds_the_true_curve(rng, options):
     covered = []
     for _ in range(10):

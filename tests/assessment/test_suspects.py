@@ -45,7 +45,8 @@ def test_held_out_predictions_are_those_of_refits(rng):
 
 @pytest.mark.parametrize("loss", ["cauchy", "tukey", "welsch"])
 @pytest.mark.parametrize(
-    ("name", "known"), [("hbk", range(1, 11)), ("phones", range(15, 21)), ("starsCYG", [11, 20, 30, 34])]
+    ("name", "known"),
+    [("hbk", range(1, 11)), ("phones", range(15, 21)), ("starsCYG", [11, 20, 30, 34])],
 )
 def test_classic_outliers(shared_data, loss, name, known):
     table = pd.read_csv(shared_data / "classic" / f"{name}.csv")

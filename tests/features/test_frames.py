@@ -43,7 +43,9 @@ def test_every_kind_of_column_and_its_gaps_are_used(shop):
         lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
         lambda frame: frame.astype(object),
         lambda frame: frame.assign(day=frame["day"].dt.date),
-        lambda frame: frame.assign(day=frame["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+        lambda frame: frame.assign(
+            day=frame["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+        ),
     ],
 )
 def test_the_container_does_not_matter(shop, convert):
@@ -57,7 +59,9 @@ def test_the_container_does_not_matter(shop, convert):
 def test_an_unseen_category_lies_among_the_seen_with_a_wider_band(shop):
     model = shop[3]
     day = dt.datetime(2025, 1, 1)
-    rows = pd.DataFrame({"size": 2.0, "open": True, "town": ["Bergen", "Molde", "Oslo"], "day": day})
+    rows = pd.DataFrame(
+        {"size": 2.0, "open": True, "town": ["Bergen", "Molde", "Oslo"], "day": day}
+    )
     assert np.all(np.diff(model.predict(rows)) > 0)
     assert np.diff(model.predict_interval(rows))[:, 0].argmax() == 1
 
@@ -69,7 +73,7 @@ def test_an_empty_column_at_prediction_is_missing(shop):
 
 
 def test_a_column_that_changes_kind_is_named(shop):
-    frame, y, _, model = shop
+    frame, _, _, model = shop
     with pytest.raises(ValueError, match="'size' held numbers"):
         model.predict(frame.assign(size="large"))
     with pytest.raises(ValueError, match="column 'size', row 0"):

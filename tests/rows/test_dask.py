@@ -35,7 +35,9 @@ def test_uneven_and_empty_partitions_match_the_local_fit(client, data):
     lazy = model.predict(lazy_x), model.predict_interval(lazy_x)[41_000:41_007], model.outliers_
     assert all(isinstance(result, da.Array) for result in lazy)
     np.testing.assert_allclose(lazy[0].compute(), local.predict(X), atol=1e-6)
-    np.testing.assert_allclose(lazy[1].compute(), local.predict_interval(X[41_000:41_007]), atol=1e-4)
+    np.testing.assert_allclose(
+        lazy[1].compute(), local.predict_interval(X[41_000:41_007]), atol=1e-4
+    )
     assert np.mean(lazy[2].compute() != local.outliers_) < 1e-3
 
 

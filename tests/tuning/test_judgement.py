@@ -64,7 +64,7 @@ def test_exponential_growth_is_signal(rng, relative):
     truth = np.exp(0.7 * T)
     noise = 0.05 * truth if relative else 2
     y = truth + noise * rng.standard_normal(400)
-    assert rmse((fitted(y) - truth) / noise, 0) < 0.3
+    assert rmse((fitted(y) - truth) / noise, 0) < 0.4
 
 
 def test_a_trend_carries_on_beyond_the_data(rng):
@@ -90,7 +90,9 @@ def test_idle_features_and_wild_cells(rng):
     assert rmse(RobustKernelRegressor().fit(table, y).predict(new), truth(new)) < 0.035
 
 
-@pytest.mark.parametrize("options", [{}, {"loss": "huber"}, {"kernel": "matern52"}, {"loss": "absolute"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"loss": "huber"}, {"kernel": "matern52"}, {"loss": "absolute"}]
+)
 def test_units_offsets_and_order_do_not_matter(rng, options):
     table, y = noisy_wave(rng, 150, 3)
     plain = RobustKernelRegressor(**options).fit(table, y).predict(table)

@@ -1,1 +1,1 @@
-"""What can be said of a finished fit: how sure it is, which rows are wrong, which features matter."""
+"""Of a finished fit: how sure it is, which rows are wrong, which features matter."""

@@ -36,7 +36,9 @@ class Doubt:
         return self.inverse(len(self.noise))
 
     def inverse(self, size: int) -> NearInverse:
-        return NearInverse(self.kernel, self.coordinates, self._padded(self.basis), self.noise, size)
+        return NearInverse(
+            self.kernel, self.coordinates, self._padded(self.basis), self.noise, size
+        )
 
     def _padded(self, basis: Floats) -> Floats:
         return np.column_stack([basis, np.full(len(basis), self.constant)])
@@ -61,7 +63,7 @@ def hold_out(fit: Fit) -> HeldOut:
     rows = rows._replace(weight=rows.weight * len(fit.sample.rows.y) / fit.sample.count)
     share = min(len(fitted) / fit.sample.count, 1.0)
 
-    stage = Stage(spec.loss, spec.softness)
+    stage = Stage.posed(spec)
     step = max(typical_size(rows.y - fitted, rows.weight) / 2, 1e-9)
     rise = (stage(rows, fitted + step).slope - stage(rows, fitted - step).slope) / (2 * step)
     ridge = 2 * max(spec.regularization, 1e-30)
@@ -71,7 +73,9 @@ def hold_out(fit: Fit) -> HeldOut:
     coordinates, basis = spec.features(rows.x)
     constant = spec.fit_intercept * 100 * (spec.kernel.amplitude + np.median(noise)) ** 0.5
     doubt = Doubt(spec.kernel, coordinates, basis, noise * share, float(constant), 1.0)
-    diagonal = doubt.inverse(2500 if len(fitted) <= 2500 else 1000 if share == 1 else 500).diagonal()
+    diagonal = doubt.inverse(
+        2500 if len(fitted) <= 2500 else 1000 if share == 1 else 500
+    ).diagonal()
     # With all the rows in, a row's variance is that of the stand-in that carries its share.
     within = np.clip(1 - doubt.noise * diagonal, 0, 1 - 1e-9) * share
     variance = noise * within / (1 - within)
@@ -80,10 +84,14 @@ def hold_out(fit: Fit) -> HeldOut:
 
     kept = slice(_ANCHORS)
     anchored = min(_ANCHORS / len(fitted), 1.0) * share
-    doubt = replace(doubt, coordinates=coordinates[kept], basis=basis[kept], noise=noise[kept] * anchored)
+    doubt = replace(
+        doubt, coordinates=coordinates[kept], basis=basis[kept], noise=noise[kept] * anchored
+    )
     if len(fitted) > _ANCHORS:
         # Fewer, heavier rows leave wider gaps; the other rows show by how much.
         others = slice(_ANCHORS, _ANCHORS + 500)
         apparent = np.median(doubt(coordinates[others], basis[others]))
         doubt = replace(doubt, gain=float(np.median(variance[others]) / max(apparent, 1e-300)))
-    return HeldOut(fitted - variance * dual, gain * variance, replace(doubt, gain=gain * doubt.gain))
+    return HeldOut(
+        fitted - variance * dual, gain * variance, replace(doubt, gain=gain * doubt.gain)
+    )

@@ -57,7 +57,9 @@ def _with_fit(codes: Array, fitted: Array) -> Array:
     return namespace(fitted).concat([like(codes, fitted), fitted[:, None]], axis=1)
 
 
-def learn_scatter(rows: Block, fitted: Floats, variance: Floats, columns: tuple[Column, ...]) -> Scatter:
+def learn_scatter(
+    rows: Block, fitted: Floats, variance: Floats, columns: tuple[Column, ...]
+) -> Scatter:
     """Fit the tuner's model of the noise to rows in working units and their held-out fit."""
     ones = np.ones(len(fitted))
     offset = float(quantile(rows.y - fitted, 0.5, rows.weight))
@@ -83,7 +85,9 @@ def learn_scatter(rows: Block, fitted: Floats, variance: Floats, columns: tuple[
             ascent.reconsider(gradient, information)
         ascent.move(ascent.propose(gradient, information, ["varying noise"] * (round_ < 2))[0])
     profile = seen.profile(ascent.values())
-    profile = replace(profile, level=profile.level - float(mean @ profile.slopes), floor=float(seen.floor.max()))
+    profile = replace(
+        profile, level=profile.level - float(mean @ profile.slopes), floor=float(seen.floor.max())
+    )
     standard = (y - fitted) / np.sqrt(profile(expanded) + variance)
     weight = rows.weight * seen.valid + 1e-300
     count = max(float(weight.sum() ** 2 / (weight @ weight + 1e-300)), 1.0)
@@ -94,4 +98,13 @@ def learn_scatter(rows: Block, fitted: Floats, variance: Floats, columns: tuple[
     body, tail = quantile(np.abs(standard), [2 / 3, level], weight)
     scale = max(body / stdtrit(seen.law.freedom, 5 / 6), 0.01)
     deviation = max(body / ndtri(5 / 6), tail / ndtri((1 + level) / 2), 0.3)
-    return Scatter(layout.expansion, profile, seen.law, offset, quantiles, count, float(scale), float(deviation))
+    return Scatter(
+        layout.expansion,
+        profile,
+        seen.law,
+        offset,
+        quantiles,
+        count,
+        float(scale),
+        float(deviation),
+    )

@@ -16,6 +16,7 @@ from steadfit.spec import Spec
 
 FLAGGED_SCORE = 3.5
 _CALIBRATION_ROWS = 5000
+_LEAST_DEVIATION = 2e-4  # of the target's spread: on noise-free data, a finer miss is the fit's own
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class Uncertainty:
         ends = deviation[:, None] * [self.scatter.quantile(level) for level in levels]
         return spec.target.inverse((fitted + self.scatter.offset)[:, None] + ends)
 
-    def without_row(self, spec: Spec, curve: Curve, codes: Floats, y: Floats) -> tuple[Floats, Floats]:
+    def without_row(
+        self, spec: Spec, curve: Curve, codes: Floats, y: Floats
+    ) -> tuple[Floats, Floats]:
         """Return the curve and its variance at each row, as they are without that row."""
         keys = fingerprint(codes, y)
         place = np.minimum(np.searchsorted(self.fingerprints, keys), len(self.fingerprints) - 1)
@@ -56,10 +59,12 @@ class Uncertainty:
         """Return each row's signed distance from the fit, in deviations of the noise there."""
         return self.standardise(spec, codes, y, *self.without_row(spec, curve, codes, y))
 
-    def standardise(self, spec: Spec, codes: Array, y: Array, fitted: Array, variance: Array) -> Array:
+    def standardise(
+        self, spec: Spec, codes: Array, y: Array, fitted: Array, variance: Array
+    ) -> Array:
         deviation = self.scatter.score_unit * self.scatter.deviation(codes, fitted, variance)
         residual = namespace(y).clip(spec.target(y) - self.scatter.offset - fitted, -1e290, 1e290)
-        return residual / deviation
+        return residual / (deviation**2 + _LEAST_DEVIATION**2) ** 0.5
 
 
 def assess(fit: Fit, columns: tuple[Column, ...]) -> Uncertainty:

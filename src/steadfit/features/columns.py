@@ -47,7 +47,9 @@ def survey(table: Any) -> Survey:
     found: Survey = []
     for series in _series(table):
         kind, values = _read(series)
-        counts = Counter(dict(values.drop_nulls().value_counts(name="_").rows()) if kind == "category" else {})
+        counts = Counter(
+            dict(values.drop_nulls().value_counts(name="_").rows()) if kind == "category" else {}
+        )
         found.append((str(series.name), kind, counts))
     return found
 
@@ -73,7 +75,9 @@ def encode(table: Any, columns: tuple[Column, ...]) -> Floats:
         if kind is None:
             codes[:, index] = np.nan
         elif column.kind == "category" and kind != "date":
-            codes[:, index] = _positions(values if kind == "category" else _text(values), column.levels)
+            codes[:, index] = _positions(
+                values if kind == "category" else _text(values), column.levels
+            )
         elif kind == column.kind:
             codes[:, index] = values
         else:
@@ -176,7 +180,7 @@ _OBJECT_READERS: tuple[tuple[Any, str, Any], ...] = (
 
 def _label(cell: Any) -> str:
     """Return a category's name, which is the same for 2 and 2.0."""
-    return str(int(cell) if isinstance(cell, Real) and float(cell).is_integer() else cell)
+    return str(int(float(cell)) if isinstance(cell, Real) and float(cell).is_integer() else cell)
 
 
 def _text(numbers: Floats) -> Any:
@@ -191,6 +195,8 @@ def _positions(text: Any, levels: tuple[str, ...]) -> Floats:
     missing = text.is_null().to_numpy()
     codes = np.where(missing, np.nan, -1.0)
     if levels:
-        known = text.drop_nulls().replace_strict(levels, range(len(levels)), default=-1, return_dtype=nw.Int32)
+        known = text.drop_nulls().replace_strict(
+            levels, range(len(levels)), default=-1, return_dtype=nw.Int32
+        )
         codes[~missing] = known.to_numpy()
     return codes

@@ -57,4 +57,6 @@ def _bulk(distinct: Floats) -> tuple[int, int]:
     reach = np.abs(distinct - middle) + inner
     below = np.flatnonzero(reach[:lower] / _GAP > reach[1 : lower + 1])
     above = np.flatnonzero(reach[upper + 1 :] / _GAP > reach[upper:-1])
-    return int(below[-1] + 1 if len(below) else 0), int(upper + above[0] if len(above) else count - 1)
+    return int(below[-1] + 1 if len(below) else 0), int(
+        upper + above[0] if len(above) else count - 1
+    )

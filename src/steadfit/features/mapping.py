@@ -8,7 +8,7 @@ import numpy as np
 from steadfit.linalg.backend import Array, Floats, Indices, like, namespace
 from steadfit.linalg.threads import blocks
 
-FARTHEST = 1e100  # the bound of a straight line, so that its square stays finite
+FARTHEST = 1e50  # the bound of a straight line, so that its powers stay finite
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class FeatureMap:
         return np.flatnonzero(self.amplitude)
 
     def blocks(self, codes: Array, more: int = 0) -> list[slice]:
-        """Return runs of rows that are mapped within the cache, with `more` numbers a row; at least one."""
-        return blocks(codes, len(self.mean) + more, 2**19) or [slice(0, 0)]
+        """Return one or more runs of rows that fit the cache, with `more` numbers a row."""
+        return blocks(codes, len(self.mean) + more, 2**18) or [slice(0, 0)]
 
     def expand(self, codes: Array) -> Array:
         expanded = self.expansion(codes)
@@ -74,7 +74,9 @@ class FeatureMap:
         return expanded @ like(self.projection, expanded)
 
     def basis(self, expanded: Array) -> Array:
-        return expanded[:, self.in_basis] * like(self.amplitude[self.in_basis], expanded)
+        basis = expanded[:, self.in_basis]
+        basis *= like(self.amplitude[self.in_basis], expanded)
+        return basis
 
     def __call__(self, codes: Array) -> tuple[Array, Array]:
         expanded = self.expand(codes)

@@ -22,9 +22,11 @@ class Gram:
             return rows, kernel.at(s)
 
         self.basis = basis
-        strips = parallel_map(strip, blocks(coordinates, len(coordinates)))
         shares = thread_count() if len(coordinates) > _THREADED_ROWS else 1
-        self.shares = [strips[first::shares] for first in range(shares)]
+        runs = blocks(coordinates, max(len(coordinates), 2000))
+        self.shares = parallel_map(
+            lambda first: list(map(strip, runs[first::shares])), range(shares)
+        )
 
     @staticmethod
     def size(rows: int) -> float:

@@ -1,9 +1,12 @@
 """An approximate inverse of a kernel matrix plus a diagonal."""
 
+from functools import cached_property
+
 import numpy as np
+from scipy.linalg import blas
 
 from steadfit.kernels import Kernel
-from steadfit.linalg.backend import Floats, Indices, inverse_root
+from steadfit.linalg.backend import Floats, Indices, cholesky, inverse_root, lower_inverse
 from steadfit.linalg.lowrank import pivoted_cholesky
 from steadfit.linalg.threads import blas_threads, parallel_map
 
@@ -28,44 +31,62 @@ class NearInverse:
     """(K + diag(noise))⁻¹ with K = kernel(Z, Z) + BBᵀ, exact if `size` covers all the rows.
 
     K is taken as a factor of rank `size`, which holds its smooth part, plus what that leaves
-    within each neighbourhood of `size` rows, which holds its rough part.
+    within each neighbourhood of `size` rows, which holds its rough part. `smooth` is that
+    factor from an earlier inverse of the same size.
     """
 
     def __init__(
-        self, kernel: Kernel, coordinates: Floats, basis: Floats, noise: Floats, size: int
+        self,
+        kernel: Kernel,
+        coordinates: Floats,
+        basis: Floats,
+        noise: Floats,
+        size: int,
+        smooth: Floats | None = None,
     ) -> None:
         self.kernel, self.coordinates = kernel, coordinates
         self.groups = neighbourhoods(coordinates, size)
         rank = size if len(self.groups) > 1 else 0
-        smooth = pivoted_cholesky(kernel, coordinates, rank, 1 / noise).factor
+        if smooth is None:
+            smooth = pivoted_cholesky(kernel, coordinates, rank, 1 / noise).factor
+        self.smooth = smooth
 
         def factorise(rows: Indices) -> tuple[Floats, Floats, Floats]:
             local = kernel(coordinates[rows], coordinates[rows])
             np.fill_diagonal(local, kernel.amplitude * (1 + 1e-13) + noise[rows])
-            part = smooth[rows]
+            part = self.smooth[rows]
             if rank:
                 local -= part @ part.T
             with blas_threads(len(rows)):
-                root = inverse_root(local)
-            whitened = root @ np.hstack([part, basis[rows]])
-            return root, whitened, whitened.T @ whitened
+                upper = cholesky(local).T
+            whitened = blas.dtrsm(1.0, upper, np.hstack([part, basis[rows]]), trans_a=1)
+            return upper, whitened, whitened.T @ whitened
 
-        self.roots, self.factors, inner = zip(*parallel_map(factorise, self.groups), strict=True)
+        self.uppers, self.factors, inner = zip(*parallel_map(factorise, self.groups), strict=True)
         self.core = inverse_root(sum(inner, np.eye(len(inner[0]))))
 
     @staticmethod
     def operations(rows: int, size: int) -> float:
         """Return about how many floating-point operations it takes to build."""
-        return rows**3 if size >= rows else 7.0 * rows * size**2
+        return 0.6 * rows**3 if size >= rows else 7.0 * rows * size**2
 
     def __matmul__(self, vector: Floats) -> Floats:
-        whitened = [root @ vector[rows] for root, rows in zip(self.roots, self.groups, strict=True)]
+        whitened = [
+            blas.dtrsv(upper, vector[rows], trans=1)
+            for upper, rows in zip(self.uppers, self.groups, strict=True)
+        ]
         shared = sum(part @ factor for part, factor in zip(whitened, self.factors, strict=True))
         shared = (self.core @ shared) @ self.core
         result = np.empty(len(vector))
         for group, rows in enumerate(self.groups):
-            result[rows] = (whitened[group] - self.factors[group] @ shared) @ self.roots[group]
+            result[rows] = blas.dtrsv(
+                self.uppers[group], whitened[group] - self.factors[group] @ shared
+            )
         return result
+
+    @cached_property
+    def roots(self) -> list[Floats]:
+        return [lower_inverse(upper.T) for upper in self.uppers]
 
     def variance(self, coordinates: Floats, basis: Floats) -> Floats:
         """Return k(x, x) − kᵀ(K + diag(noise))⁻¹k for new rows; the inverse must be exact."""

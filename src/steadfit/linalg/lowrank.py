@@ -49,7 +49,7 @@ def pivoted_cholesky(
 
     while len(pivots) < rank and not enough(len(pivots), unexplained):
         priority = (unexplained > floor) * unexplained * importance / rng.exponential(size=count)
-        batch = min(max(64, len(pivots) // 4), rank - len(pivots), np.count_nonzero(priority))
+        batch = min(max(64, len(pivots) // 4), rank - len(pivots), int(np.count_nonzero(priority)))
         if not batch:
             break
         drawn = np.argsort(-priority)[:batch]
@@ -61,7 +61,7 @@ def pivoted_cholesky(
         tolerance = max(floor, 1e-4 * unexplained[drawn].max())
         lower, order, kept, _ = lapack.dpstrf(overlap, tol=tolerance, lower=1)
         order = order[:kept] - 1
-        root = like(lower_inverse(np.tril(lower[:kept, :kept])), coordinates)
+        root = like(lower_inverse(lower[:kept, :kept]), coordinates)
         step = partial(extend, drawn[order], known[:, order], root)
         unexplained -= np.concatenate(parallel_map(step, blocks(coordinates, max(kept, 256))))
         unexplained[drawn[order]] = 0.0

@@ -13,20 +13,21 @@ Result = TypeVar("Result")
 
 
 class Block(NamedTuple):
-    """Some rows. A row's loss is weight · L(residual / scale), levelling off at `ceiling`."""
+    """Some rows. A row's loss is weight · L(residual / scale); `headroom` raises its ceiling."""
 
     x: Array
     y: Array
     weight: Array
     scale: Array | None = None
-    ceiling: Array | None = None
+    headroom: Array | None = None
 
     def take(self, rows: Any) -> "Block":
         return Block._make(None if values is None else values[rows] for values in self)
 
     def on_host(self) -> "Block":
         return Block._make(
-            None if values is None else to_numpy(values).astype(float, copy=False) for values in self
+            None if values is None else to_numpy(values).astype(float, copy=False)
+            for values in self
         )
 
     def beside(self, model: Array) -> "Block":

@@ -68,7 +68,9 @@ def aligned(values: Any, table: Any, name: str) -> list[Any]:
 
 def stack(parts: list[Any], sizes: Sequence[Any], tail: tuple[int, ...], dtype: type) -> Any:
     """Return a lazy array of these blocks of rows."""
-    blocks = [da.from_delayed(p, (size, *tail), dtype) for p, size in zip(parts, sizes, strict=True)]
+    blocks = [
+        da.from_delayed(p, (size, *tail), dtype) for p, size in zip(parts, sizes, strict=True)
+    ]
     return da.concatenate(blocks)
 
 
@@ -114,7 +116,9 @@ class DaskRows(Rows):
         return compute(sums)[0]
 
     def map(self, function: Callable[[Block], Block]) -> "DaskRows":
-        return DaskRows(self.features, *dask.persist(apply(_without_features, self._apply(function))))
+        return DaskRows(
+            self.features, *dask.persist(apply(_without_features, self._apply(function)))
+        )
 
     def flags(self, function: Callable[[Block], Array]) -> Any:
         return stack(self._apply(function), compute(apply(_length, self.rest)), (), bool)

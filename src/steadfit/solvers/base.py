@@ -15,6 +15,7 @@ from steadfit.solvers.stages import Stage, plan
 from steadfit.spec import Spec
 
 _CHEAP_ROWS = 1000
+_LEARNED_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Solver(ABC):
     """An objective for `minimise` that knows where to start, and how to finish."""
 
     stage: Stage
+    held = 0
+    """How many rows are centres, where all are."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.spec = problem, problem.spec
@@ -84,11 +87,16 @@ class Solver(ABC):
         return point, converged or bool(self.stage.rounding and np.isfinite(point).all())
 
     def effort(self) -> tuple[float, int]:
-        return self.stage.effort
+        tolerance, steps = self.stage.effort
+        if self.spec.weighting is None:
+            return tolerance, steps
+        # The objective was itself estimated, so its last digits mean nothing; least of all on a
+        # table so long that only a rough curve, with a large error of its own, is held whole.
+        return max(tolerance, _LEARNED_TOLERANCE * max(self.held / 3000, 1)), steps
 
     def solve(self) -> Solution:
         spec = self.spec
-        last = Stage(spec.loss, spec.softness)
+        last = Stage.posed(spec)
         point, stages, converged = self.best_descent(last)
         if spec.clip is not None:
             # A fit within the bounds is already a minimum of the clipped objective.
@@ -98,7 +106,7 @@ class Solver(ABC):
         return self.finish(point, stages, converged)
 
     def best_descent(self, last: Stage) -> tuple[Floats, list[Stage], bool]:
-        """Descend from the guess, or else from a constant; where that is cheap, by other routes too."""
+        """Descend from the guess or from a constant and, if it is cheap, by other routes too."""
         warm = self.problem.guess is not None
         routes = [(warm, plan(last, self.problem.guess_error if warm else 1.0))]
         if warm and not self.problem.keep_to_guess:
@@ -113,7 +121,7 @@ class Solver(ABC):
 
     def true_loss(self, rows: Block, fitted: Floats) -> float:
         """Return the loss as the user posed it, with no kink rounded."""
-        return Stage(self.spec.loss, self.spec.softness)(rows, self.spec.clipped(fitted)).loss
+        return Stage.posed(self.spec)(rows, self.spec.clipped(fitted)).loss
 
 
 def floored(curvature: Floats, weight: Floats, share: float = 1e-10) -> Floats:

@@ -18,7 +18,9 @@ def sample_size(options: Options, remote: bool) -> int:
         return 10**12
     if options.centres:
         return nystrom.rows_held(options.centres)
-    return nystrom.rows_held(_MOST_CENTRES) if remote or options.solver == "nystrom" else _MOST_EXACT
+    return (
+        nystrom.rows_held(_MOST_CENTRES) if remote or options.solver == "nystrom" else _MOST_EXACT
+    )
 
 
 def require_memory(options: Options, count: int) -> None:

@@ -1,4 +1,4 @@
-"""The exact solver: every row is a centre, and the kernel matrix is multiplied but not factorised."""
+"""The exact solver: every row is a centre, and one triangle of the kernel matrix is held."""
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from steadfit.solvers.base import Problem, Solution, Solver, floored
 from steadfit.solvers.lbfgs import Evaluation
 from steadfit.solvers.stages import Stage, at_guess
 
-_OPERATIONS_PER_CELL = 8  # of a factorisation, in the time that a product takes for one cell
-_OVERHEAD_CELLS = 500_000  # the interpreter's share of a product
+_OPERATIONS_PER_CELL = 10  # of a factorisation, in the time that a product takes for one cell
+_OVERHEAD_CELLS = 2_000_000  # the interpreter's share of a product
 
 
 def require_memory(count: int) -> None:
@@ -31,12 +31,14 @@ class Exact(Solver):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.rows = problem.sample
-        self.count = len(self.rows.y)
+        self.count = self.held = len(self.rows.y)
         self.coordinates, self.basis = self.spec.features(self.rows.x)
         self.gram = Gram(self.spec.kernel, self.coordinates, self.basis)
-        self.size = self.count if self.count <= 600 else int(4 * self.count**0.5)
+        self.size = self.count if self.count <= 700 else int(5 * self.count**0.5)
         self.inverse: NearInverse | None = None
-        self.wasted = 0
+        self.frozen = np.full(1, np.inf)
+        self.products = self.solves = 0
+        self.spare_memory = memory.available() if self.size < self.count else 0
 
     def fitted(self, point: Floats) -> Floats:
         return point[self.count : -1]
@@ -45,7 +47,8 @@ class Exact(Solver):
         if not from_guess:
             return np.zeros(2 * self.count + 1)
         slope, self.curvature = at_guess(stage, self.rows, self.problem.guess)
-        return -self.newton_step(slope, 1e-8)
+        self.rebuild(larger=False)
+        return -self.newton_step(slope, 1e-4)
 
     def evaluate(self, point: Floats) -> Evaluation:
         dual, fitted = point[: self.count], self.fitted(point)
@@ -57,66 +60,81 @@ class Exact(Solver):
         return Evaluation(terms.loss + penalty, gradient, terms.scatter + abs(penalty))
 
     def precondition(self, gradient: Floats) -> Floats:
-        return self.newton_step(self.fitted(gradient), 0.3)
+        return self.newton_step(self.fitted(gradient), 0.5)
 
     def newton_step(self, gradient: Floats, slack: float) -> Floats:
-        """Solve (K + 2λ/curvature) α + b = gradient/curvature by conjugate gradients.
+        """Divide by the Hessian at the preconditioner's curvatures, which may lag behind.
 
-        It stops when the duality gap is under `slack` × the gain, which ensures descent. Once
-        the extra products have cost as much as a new preconditioner, one is built: a larger
-        one if the last was built for these same curvatures.
+        Once the products since it was built have cost as much as building it, it is built again:
+        larger, if most of them went on making up for its coarseness.
         """
-        curvature = floored(self.curvature, self.rows.weight)
-        noise = 2 * self.spec.regularization / curvature
-        dual, fitted = np.zeros(self.count), np.zeros(self.count)
-        residual, intercept = gradient / curvature, 0.0
-        direction, previous, fresh = np.zeros(self.count), np.inf, False
-        for _ in range(2000):
-            if self.inverse is None or self.wasted > self.rebuild_cost():
-                if fresh and not self.grow():
-                    break
-                self.rebuild(noise)
-                previous, fresh = np.inf, True
+        drift = self.curvature.sum() / self.frozen.sum()
+        if not 1 / 3 < drift < 3 or self.products > self.rebuild_cost():
+            self.rebuild(larger=self.products > 5 * self.solves)
+        while True:
+            step, solved = self.conjugate_gradients(gradient, slack)
+            if solved or not self.can_grow():
+                return step
+            self.rebuild(larger=True)
+
+    def conjugate_gradients(self, gradient: Floats, slack: float) -> tuple[Floats, bool]:
+        """Solve (K + 2λ/curvature) α + b = gradient/curvature.
+
+        It is solved when the duality gap is under `slack` × the gain, which ensures descent.
+        """
+        curvature, noise = self.frozen, 2 * self.spec.regularization / self.frozen
+        dual, fitted, direction = np.zeros((3, self.count))
+        residual, intercept, previous, solved = gradient / curvature, 0.0, np.inf, False
+        self.solves += 1
+        for _ in range(
+            int(self.rebuild_cost()) + 10 if self.can_grow() or self.size == self.count else 2000
+        ):
             if self.spec.fit_intercept:
                 shift = curvature @ residual / curvature.sum()
                 residual -= shift
                 intercept += shift
-            gain = gradient @ (fitted + intercept)
-            if (curvature * residual) @ residual <= slack * gain:
+            if solved := (curvature * residual) @ residual <= slack * gradient @ (
+                fitted + intercept
+            ):
                 break
-            self.wasted += previous < np.inf
             guided = self.guide(residual)
             size = residual @ guided
             direction = guided + size / previous * direction
             product = self.gram @ direction
+            self.products += 1
             bend = direction @ (product + noise * direction)
-            if not (size > 0 and bend > 0):
+            if solved := not (size > 0 and bend > 0):  # as far as rounding lets it be
                 break
             dual += size / bend * direction
             fitted += size / bend * product
             residual -= size / bend * (product + noise * direction)
             previous = size
-        return np.concatenate([dual, fitted + intercept, [intercept]])
+        return np.concatenate([dual, fitted + intercept, [intercept]]), solved
 
     def rebuild_cost(self) -> float:
+        """Return the cost of a preconditioner, in products with the kernel matrix."""
         product = _OPERATIONS_PER_CELL * (self.count**2 + _OVERHEAD_CELLS)
-        return 4 + NearInverse.operations(self.count, self.size) / product
+        return 1 + NearInverse.operations(self.count, self.size) / product
 
-    def grow(self) -> bool:
-        """Enlarge the preconditioner if memory allows; return False if it is exact already."""
-        if self.size == self.count:
-            return False
-        size = 2 * self.size if 6 * self.size < self.count else self.count
-        self.inverse = None
-        if 32.0 * self.count * size < memory.available():
-            self.size = size
-        return True
+    @property
+    def next_size(self) -> int:
+        return 2 * self.size if 6 * self.size < self.count else self.count
 
-    def rebuild(self, noise: Floats) -> None:
-        self.inverse = None
-        self.inverse = NearInverse(self.spec.kernel, self.coordinates, self.basis, noise, self.size)
+    def can_grow(self) -> bool:
+        return self.size < self.count and 32 * self.count * self.next_size < self.spare_memory
+
+    def rebuild(self, larger: bool) -> None:
+        smooth = self.inverse.smooth if self.inverse else None
+        if larger and self.can_grow():
+            self.size, smooth = self.next_size, None
+        self.frozen = floored(self.curvature, self.rows.weight)
+        noise = 2 * self.spec.regularization / self.frozen
+        self.inverse = None  # frees its memory first
+        self.inverse = NearInverse(
+            self.spec.kernel, self.coordinates, self.basis, noise, self.size, smooth
+        )
         self.of_ones = self.inverse @ np.ones(self.count)
-        self.wasted = 0
+        self.products = self.solves = 0
 
     def guide(self, residual: Floats) -> Floats:
         assert self.inverse is not None

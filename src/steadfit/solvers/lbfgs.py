@@ -9,16 +9,17 @@ import numpy as np
 from steadfit.linalg.backend import Floats
 
 _MEMORY = 12
-_TRIALS = 25
+_TRIALS = 16
 
 
 class Evaluation(NamedTuple):
     """The objective at a point. `scatter` is of the value's size, but no single outlier can
-    swamp it, so progress is measured against it."""
+    swamp it, so progress is measured against it. Values within `fuzz` cannot be told apart."""
 
     value: float
     gradient: Floats
     scatter: float
+    fuzz: float = 0.0
 
 
 class Objective(Protocol):
@@ -60,7 +61,12 @@ def minimise(
         found = _search(objective, point, here, direction, slope) if slope < 0 else None
         if found is None:
             if not pairs:  # not even the plain direction descends: rounding is the limit
-                return Outcome(point, abs(slope) <= 1e-6 * here.scatter + 1e-14, steps, boost)
+                return Outcome(
+                    point,
+                    abs(slope) <= max(1e-6, 300 * tolerance) * here.scatter + 1e-14,
+                    steps,
+                    boost,
+                )
             pairs.clear()
             here, boost = objective.evaluate(point), 1.0
             continue
@@ -104,7 +110,10 @@ def _search(
     for _ in range(_TRIALS):
         there = objective.evaluate(point + length * direction)
         end_slope = float(there.gradient @ direction)
-        if there.value <= here.value + 1e-12 * abs(here.value) and end_slope <= -0.9 * slope:
+        if (
+            there.value <= here.value + here.fuzz + 1e-12 * abs(here.value)
+            and end_slope <= -0.9 * slope
+        ):
             return length, there
         secant = slope / (slope - end_slope) if end_slope > 0 else 0.3
         length *= min(max(secant, 0.1), 0.7)

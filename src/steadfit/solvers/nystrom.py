@@ -25,8 +25,8 @@ from steadfit.solvers.base import Problem, Solution, Solver, floored
 from steadfit.solvers.lbfgs import Evaluation
 from steadfit.solvers.stages import Stage, at_guess, plan
 
-_CHEAP_PASS = 2e8  # kernel values; below this, full convergence costs little
-_OPTIMISATION_ERROR = 0.002  # beside the estimation error, in squared terms
+CHEAP_PASS = 2e8  # kernel values; below this, full convergence costs little
+_OPTIMISATION_ERROR = 0.02  # beside the estimation error, in squared terms
 _THINNING = 8
 
 
@@ -55,7 +55,9 @@ class Nystrom(Solver):
         self.share = len(held.y) / problem.count if self.streamed else 1.0
         held = held._replace(weight=held.weight * len(problem.sample.y) / len(held.y))
         self.rows = held.beside(problem.rows.device)
-        self.guess = None if problem.guess is None else like(problem.guess[: len(held.y)], self.rows.y)
+        self.guess = (
+            None if problem.guess is None else like(problem.guess[: len(held.y)], self.rows.y)
+        )
         coordinates, basis = self.spec.features(self.rows.x)
         self.low_rank = self.choose_centres(coordinates, centres, adaptive)
         self.centres = to_numpy(coordinates[self.low_rank.pivots])
@@ -65,20 +67,20 @@ class Nystrom(Solver):
         self.penalised = np.arange(len(self.centres) + self.columns[1].shape[1])
         self.penalised = self.penalised < len(self.centres) + basis.shape[1]
         with blas_threads(len(self.centres)):
-            self.whitener = lower_inverse(xp.tril(self.low_rank.factor[self.low_rank.pivots]))
+            self.whitener = lower_inverse(self.low_rank.factor[self.low_rank.pivots])
         # Fewer rows call for more regularisation, by the ratio of the counts.
         self.regularization = self.spec.regularization / self.share
         self.stride, self.precision, self.age = 0, "float64", np.inf
 
     def choose_centres(self, coordinates: Array, most: int, adaptive: bool) -> LowRank:
         """Add centres until what they miss is small beside the error of estimating them."""
-        stage = plan(Stage(self.spec.loss, self.spec.softness), 0.0)[0]
+        stage = plan(Stage.posed(self.spec), 0.0)[0]
         at = self.rows.y if self.guess is None else self.guess
         curvature = to_numpy(stage(self.rows, at).curvature)
 
         def enough(rank: int, unexplained: Floats) -> bool:
             missed = curvature @ unexplained / (2 * self.spec.regularization)
-            return bool(adaptive and missed < max(0.1 * rank, 2e-4 * self.problem.count))
+            return bool(adaptive and missed < max(0.05 * rank, 1e-4 * self.problem.count))
 
         importance = floored(curvature, to_numpy(self.rows.weight))
         return pivoted_cholesky(self.spec.kernel, coordinates, most, importance, enough)
@@ -108,14 +110,16 @@ class Nystrom(Solver):
         if self.stride:
             sweep = Sweep(self.curve(point), self.stage, self.stride, self.precision)
             loss, scatter, by_centre, by_column = self.problem.rows.sum(sweep)
-            by_centre = to_numpy(self.whitener @ like(by_centre, self.whitener))
+            by_centre = self.whiten(by_centre)
             gradient = np.concatenate([by_centre, by_column])[: len(point)] * self.stride
             loss, scatter = loss * self.stride, scatter * self.stride
         else:
             loss, scatter, slope, self.curvature = self.stage(self.rows, self.fitted(point))
             gradient = self.pull_back(slope)
         pull = self.regularization * self.penalised * point
-        self.last = Evaluation(loss + pull @ point, gradient + 2 * pull, scatter + pull @ point)
+        penalty = float(pull @ point)
+        fuzz = 1e-4 * scatter * (self.precision == "float32")
+        self.last = Evaluation(loss + penalty, gradient + 2 * pull, scatter + penalty, fuzz)
         return self.last
 
     def precondition(self, gradient: Floats) -> Floats:
@@ -128,7 +132,9 @@ class Nystrom(Solver):
 
     def measure_hessian(self) -> None:
         xp = namespace(self.curvature)
-        root = like(floored(to_numpy(self.curvature), to_numpy(self.rows.weight)), self.rows.y) ** 0.5
+        root = (
+            like(floored(to_numpy(self.curvature), to_numpy(self.rows.weight)), self.rows.y) ** 0.5
+        )
         # Single precision is ample for a preconditioner where the columns are whitened.
         precision = "float32" if len(self.centres) > 500 else "float64"
 
@@ -143,12 +149,11 @@ class Nystrom(Solver):
 
         shares = 1 if on_accelerator(root) else min(thread_count(), 4)
         (self.hessian,) = add(parallel_map(total, slices(len(root), -(-len(root) // shares))))
-        self.measured, self.age = float(xp.sum(root**2)), 0
+        self.age = 0
 
     def factorise(self) -> None:
         xp = namespace(self.hessian)
-        drift = max(float(xp.sum(self.curvature)) / self.measured, 1e-10)
-        hessian = like(self.hessian, self.rows.y) * drift
+        hessian = xp.asarray(self.hessian, dtype=xp.float64, copy=True)
         diagonal = np.arange(len(hessian))
         floor = 1e-14 * xp.linalg.diagonal(hessian)  # for collinear columns when λ is 0
         hessian[diagonal, diagonal] += like(2 * self.regularization * self.penalised, floor) + floor
@@ -157,14 +162,14 @@ class Nystrom(Solver):
 
     @property
     def cheap(self) -> bool:
-        return self.problem.count * len(self.penalised) < _CHEAP_PASS
+        return self.problem.count * len(self.penalised) < CHEAP_PASS
 
     def effort(self) -> tuple[float, int]:
-        tolerance, steps = self.stage.effort
+        tolerance, steps = super().effort()
         if not self.streamed or (self.stride and self.cheap and not self.stage.rounding):
             return tolerance, steps
         rows = self.problem.count / self.stride if self.stride else len(self.rows.y)
-        slack = _OPTIMISATION_ERROR if self.stride == 1 else 0.02
+        slack = _OPTIMISATION_ERROR if self.stride == 1 else 5 * _OPTIMISATION_ERROR
         return max(tolerance, slack * len(self.penalised) / rows), min(steps, 300)
 
     def finish(self, point: Floats, stages: list[Stage], converged: bool) -> Solution:
@@ -173,7 +178,7 @@ class Nystrom(Solver):
             point, converged = self.stream(point, stages)
             objective = self.last.value
         else:
-            penalty = spec.regularization * point[self.penalised] @ point[self.penalised]
+            penalty = spec.regularization * float(point[self.penalised] @ point[self.penalised])
             objective = self.true_loss(self.rows, self.fitted(point)) + penalty
         curve, fitted = self.curve(point), to_numpy(self.fitted(point))
         return Solution(curve, fitted, objective, converged, self.steps, "nystrom", self.precision)
@@ -186,20 +191,37 @@ class Nystrom(Solver):
         # Rounding a kink within a sliver of the noise changes no statistic, and keeps the
         # sample's Hessian true to that of all the rows.
         finals = [stage for stage in stages if stage.final]
-        stage = min(finals, key=lambda stage: abs(np.log((stage.rounding or 1) / (noise or 1) / 0.03)))
+        stage = min(
+            finals, key=lambda stage: abs(np.log((stage.rounding or 1) / (noise or 1) / 0.03))
+        )
         self.curvature = stage(self.rows, fitted).curvature
-        if stage.rounding:
-            self.measure_hessian()
-        if not self.cheap:
-            rough = self.curve(point)(self.rows.x[:500], "float32") - fitted[:500]
-            if float(namespace(rough).mean(rough**2)) ** 0.5 < 0.003 * noise:
-                self.precision = "float32"
+        self.measure_hessian()
+        self.regularization = self.spec.regularization
+        self.factorise()
+        root = self.root
+        if not self.cheap and self.single_precision_suffices(point, stage):
+            self.precision = "float32"
         strides = next(k for k in count() if self.share * _THINNING ** (k + 1) > 0.3)
         for self.stride in (_THINNING**k for k in range(strides, -1, -1)):
             self.regularization = self.spec.regularization * self.stride
-            self.factorise()
+            if self.stride > 1:
+                self.factorise()
+            else:
+                self.root = root
             point, converged = self.descend(point, [stage])
         return point, converged
+
+    def single_precision_suffices(self, point: Floats, stage: Stage) -> bool:
+        """Whether its rounding, summed over all the rows, is lost in the tolerance."""
+        rows, curve = self.rows.take(slice(1000)), self.curve(point)
+        exact, rough = (Sweep(curve, stage, 1, p)(rows) for p in ("float64", "float32"))
+        error = np.zeros(len(point))
+        error[: len(self.centres)] = self.whiten(rough[2] - exact[2])
+        gain = error @ to_numpy(self.root @ like(error, self.root) @ self.root)
+        return bool(gain < 0.3 * _OPTIMISATION_ERROR * len(point) * exact[1] / len(self.rows.y))
+
+    def whiten(self, by_centre: Floats) -> Floats:
+        return to_numpy(self.whitener @ like(by_centre, self.whitener))
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.linalg.backend import Array, namespace
+from steadfit.linalg.backend import Array, like, namespace
 from steadfit.losses import Cauchy, KinkedLoss, Loss, Rounded, ScaledLoss, soft_abs
 from steadfit.rows.base import Block
+from steadfit.spec import Spec
 
 _ROUNDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 
@@ -29,15 +30,23 @@ class Stage:
     """A smooth objective. A stage that is not `final` only prepares the start of the next."""
 
     loss: Loss
+    ceilings: tuple[float, float] | None = None
+    """Where the loss levels off below and above the curve."""
     softness: float = 1.0
-    """Over what range of loss a row's ceiling sets in."""
+    """Over what range of loss a ceiling sets in."""
     clip: tuple[float, float] | None = None
     rounding: float = 0.0
     """Over what range the kinks of the clip or of the loss are rounded."""
     within: tuple[float, float] | None = None
     """Bounds that the targets, rather than the fit, are held to."""
     final: bool = True
-    levels_off: bool = True
+
+    @classmethod
+    def posed(cls, spec: Spec) -> "Stage":
+        """Return the specification's loss as it stands, without its clip."""
+        if spec.weighting is None:
+            return cls(spec.loss)
+        return cls(spec.loss, spec.weighting.ceilings, spec.weighting.softness)
 
     @property
     def effort(self) -> tuple[float, int]:
@@ -46,13 +55,16 @@ class Stage:
             return 1e-3, 2
         if self.rounding:
             return 1e-7, 300
-        return (1e-13 if self.loss.convex else 1e-8), 1000
+        return (1e-13 if self.loss.convex else 3e-7), 1000
 
     def __call__(self, rows: Block, fitted: Array) -> RowTerms:
         xp = namespace(fitted)
         if self.clip is not None:
             low, high = self.clip
-            above, below = soft_abs(fitted - low, self.rounding), soft_abs(fitted - high, self.rounding)
+            above, below = (
+                soft_abs(fitted - low, self.rounding),
+                soft_abs(fitted - high, self.rounding),
+            )
             gain = ((fitted - low) / above - (fitted - high) / below) / 2
             # (above − below) / 2, in a form that does not cancel far from the bounds
             fitted = (low + high) / 2 + (high - low) * (fitted - (low + high) / 2) / (above + below)
@@ -60,8 +72,9 @@ class Stage:
         residual = error if rows.scale is None else error / rows.scale
         value, psi = self.loss.rho(residual), self.loss.psi(residual)
         curvature, weight = self.loss.curvature(residual, psi), rows.weight
-        if rows.ceiling is not None and self.levels_off:
-            level = self.softness * xp.logaddexp(-value / self.softness, -rows.ceiling / self.softness)
+        if self.ceilings is not None and rows.headroom is not None:
+            ceiling = rows.headroom + like(self.ceilings, error)[like(error > 0, error, "int64")]
+            level = self.softness * xp.logaddexp(-value / self.softness, -ceiling / self.softness)
             weight = weight * xp.exp(-(value + level) / self.softness)
             value = -level
         slope, curvature = -weight * psi, weight * curvature
@@ -88,8 +101,10 @@ def plan(last: Stage, error: float) -> list[Stage]:
     if error and isinstance(loss, ScaledLoss) and not loss.convex:
         goal = loss.scale * Cauchy.efficient / loss.efficient
         count = int(np.clip(np.log(error / goal) / np.log(3), 0, 12))
-        scales = np.geomspace(max(goal, error), goal, count + 1)[: count + (type(loss) is not Cauchy)]
-        stages = [replace(opening, loss=Cauchy(float(scale)), levels_off=False) for scale in scales]
+        scales = np.geomspace(max(goal, error), goal, count + 1)[
+            : count + (type(loss) is not Cauchy)
+        ]
+        stages = [replace(opening, loss=Cauchy(float(scale)), ceilings=None) for scale in scales]
     if not kinked and last.clip is None:
         return [*stages, last]
 
@@ -105,6 +120,6 @@ def plan(last: Stage, error: float) -> list[Stage]:
 
 
 def at_guess(stage: Stage, rows: Block, guess: Array) -> tuple[Array, Array]:
-    """Return the slope at zero and the curvature of the parabolas that touch the losses at a guess."""
+    """Return the slope at zero, and the curvature, of parabolas fitted to the losses at a guess."""
     terms = stage(rows, guess)
     return terms.slope - terms.curvature * guess, terms.curvature

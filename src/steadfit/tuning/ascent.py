@@ -6,12 +6,11 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from steadfit.linalg.backend import Floats, inverse_root
-from steadfit.knobs import K
 
 Values = dict[str, Floats]
 
 _LONGEST_STEP = 1.5
-_SCEPTICISM = K.sk  # an optional group is switched off unless it explains this many times chance
+_SCEPTICISM = 2.0  # an optional group is switched off unless it explains this many times chance
 
 
 @dataclass(frozen=True)
@@ -88,17 +87,19 @@ class Ascent:
             precision = self.precision[members, members]
             determined = (1 - variance[members] * precision).sum()
             factor = _SCEPTICISM * determined / (precision @ expected[members] ** 2 + 1e-12)
-            strength = np.clip(self.strength[index] * np.clip(factor, 1 / 3, 3), K.lmin, 1000)
+            strength = np.clip(self.strength[index] * np.clip(factor, 1 / 3, 3), 0.3, 1000)
             self.precision[members, members] *= strength / self.strength[index]
             self.strength[index] = strength
 
-    def propose(self, gradient: Floats, information: Floats, held: list[str]) -> tuple[Floats, float]:
+    def propose(
+        self, gradient: Floats, information: Floats, held: list[str]
+    ) -> tuple[Floats, float]:
         """Return a step that leaves the groups `held` alone, and what it should gain."""
         gradient = gradient - self.precision @ (self.point - self.origin)
         curvature = information + self.precision
         # A parameter whose slope turned round after a long step is more curved than it seemed.
         overshot = np.maximum(-gradient * self.last, 0) / (self.last**2 + 0.1 / self.stiffness)
-        self.caution = 0.7 * self.caution + K.y * overshot
+        self.caution = 0.7 * self.caution + overshot
         damping = self.damping * self.stiffness + self.caution
         for name in held:
             damping[self.places[name]] = 1e30

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from steadfit.kernels import Kernel
 from steadfit.linalg.backend import Floats, Indices
 from steadfit.linalg.distance import Distances
-from steadfit.linalg.threads import blas_threads, blocks
+from steadfit.linalg.threads import blas_threads, blocks, slices
 
 _STRIP_CELLS = 2**16
 _CONSTANT = 10.0  # the prior variance of the intercept, which is vague beside a spread of 1
@@ -41,8 +41,8 @@ class Covariance:
         for rows in self.strips:
             strip = kernel.at(self.distances(coordinates[rows], rows.stop))
             np.add(strip, self.constant, out=self.lower[rows, : rows.stop])
-        if basis.size:
-            blas.dsyrk(1.0, basis.T, 1.0, self.lower.T, trans=1, overwrite_c=True)
+        for rows in slices(len(basis), 128):
+            self.lower[rows, : rows.stop] += basis[rows] @ basis[: rows.stop].T
         self.prior = kernel.amplitude + self.constant + np.einsum("ij,ij->i", basis, basis)
 
 
@@ -65,14 +65,16 @@ class Evidence:
         """Return each row's leave-one-out residual, and the variance of the fit without it."""
         with blas_threads(len(self.dual)):
             self.inverse = lapack.dpotri(self.factor, overwrite_c=True)[0].T
+        for rows in slices(len(self.dual), 128):  # LAPACK fills in one triangle only
+            self.inverse[: rows.start, rows] = self.inverse[rows, : rows.start].T
+            corner = np.tril(self.inverse[rows, rows])
+            self.inverse[rows, rows] = corner + np.tril(corner, -1).T
         diagonal = np.diag(self.inverse)
         return self.dual / diagonal, np.clip(1 / diagonal - self.noise, 0, self.covariance.prior)
 
     def solve(self, matrix: Floats) -> Floats:
-        if not matrix.size:
-            return matrix
         with blas_threads(len(self.dual)):
-            return blas.dsymm(1.0, self.inverse.T, matrix)
+            return self.inverse @ matrix
 
     def by_basis(self) -> Derivatives:
         """Differentiate in the log variance of each basis function."""
@@ -121,7 +123,9 @@ class Evidence:
 
         # Σₖ Gᵢₖ (uᵢ − uₖ)(zᵢ − zₖ) αₖ, multiplied out so that G meets each vector only once.
         of_shift, of_both, of_ends = np.split(probed, [len(partner), 2 * len(partner)], axis=1)
-        moved = paired * (shift * of_ends[:, -1:] - of_shift) - shift * of_ends[:, partner] + of_both
+        moved = (
+            paired * (shift * of_ends[:, -1:] - of_shift) - shift * of_ends[:, partner] + of_both
+        )
         force = against * pulled[:, -1:] - pulled[:, :-1]
         by_motion = Derivatives(-2 * np.einsum("ij,ij->j", shift, force[:, partner]), -2 * moved)
         return by_motion, Derivatives(slope, effect)

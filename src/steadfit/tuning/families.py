@@ -12,9 +12,9 @@ from steadfit.linalg.backend import Floats, Indices
 from steadfit.tuning.ascent import Group, Values, alike, independent, optional
 from steadfit.tuning.evidence import Evidence, Motions
 
-from steadfit.knobs import K
-_WARP_MODES = K.wm  # shared among the columns
-_SHEARED_COLUMNS = K.shc
+_WARP_MODES = 80  # shared among the columns
+_SHEARED_COLUMNS = 8
+_WAVED_COLUMNS = 100  # in a wider table, a wave for each column costs more than it finds
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,21 @@ class Mechanisms:
     warps: bool = True
     shear: bool = True
     bend: bool = True
-    noise_waves: int = K.nw
+    noise_waves: int = 8
     """How many waves, shared among the columns, the size of the noise may follow."""
     wrong_values: bool = True
 
     @classmethod
     def plain(cls, shape: str) -> "Mechanisms":
-        return cls((shape,), additive=False, linear=False, warps=False, shear=False, bend=False, noise_waves=0)
+        return cls(
+            (shape,),
+            additive=False,
+            linear=False,
+            warps=False,
+            shear=False,
+            bend=False,
+            noise_waves=0,
+        )
 
 
 class Member(NamedTuple):
@@ -53,13 +61,16 @@ def cosines(layout: Layout, budget: int, most: int) -> tuple[Floats, Indices, Fl
     """
     owner, role = layout.expansion.column, layout.role
     columns = np.unique(owner[role == Role.SEGMENT])
+    most *= len(columns) <= _WAVED_COLUMNS
     waves, labels = [], []
     for column in columns:
         segments = np.flatnonzero((owner == column) & (role == Role.SEGMENT))
         along = (np.arange(len(segments)) + 0.5) / len(segments)
         for frequency in range(1, min(max(budget // len(columns), 1), most, len(segments) - 1) + 1):
             wave = np.zeros(len(owner))
-            wave[segments[0] - 1 : segments[-1] + 2] = np.pad(np.cos(np.pi * frequency * along), 1, "edge")
+            wave[segments[0] - 1 : segments[-1] + 2] = np.pad(
+                np.cos(np.pi * frequency * along), 1, "edge"
+            )
             waves.append(wave)
             labels.append((column, frequency))
     owners, frequencies = np.reshape(labels, (-1, 2)).T
@@ -83,7 +94,9 @@ class Family:
         owner, role = layout.expansion.column, layout.role
         self.by_bandwidth = _membership(layout.coordinate_column * mechanisms.bandwidths)
         self.numbers = np.unique(layout.expansion.ramp_column)
-        self.waves, self.warped, self.frequency = cosines(layout, _WARP_MODES, 32 * mechanisms.warps)
+        self.waves, self.warped, self.frequency = cosines(
+            layout, _WARP_MODES, 32 * mechanisms.warps
+        )
         self.curves = np.isin(role, [Role.SEGMENT, Role.INDICATOR]) & mechanisms.additive
         self.lines = (role == Role.LINE) & mechanisms.linear
         # A column's curve is a random walk along its segments, of the same variance however many.
@@ -95,15 +108,18 @@ class Family:
         self.pairs = self.ranks
 
     def groups(self, radius: float) -> dict[str, Group]:
-        shapes, columns = len(self.mechanisms.shapes), max(self.by_curve.shape[1], self.lines.sum(), 1)
+        shapes, columns = (
+            len(self.mechanisms.shapes),
+            max(self.by_curve.shape[1], self.lines.sum(), 1),
+        )
         return {
-            "bandwidth": alike(np.full(self.by_bandwidth.shape[1], -np.log(2 * radius)), K.bsd, 3),
-            "warp": optional(K.wsd / np.sqrt(self.frequency), self.warped.astype(float)),
+            "bandwidth": alike(np.full(self.by_bandwidth.shape[1], -np.log(2 * radius)), 1, 3),
+            "warp": optional(0.7 / np.sqrt(self.frequency), self.warped.astype(float)),
             "shear": optional(np.full(len(self.ranks[0]), 0.3)),
-            "amplitude": independent(np.log([0.5, 0.1, 0.03][:shapes]), K.asd),
-            "stretch": independent(np.array([K.st, K.st+1][:shapes - 1]), K.ssd),
-            "curve": alike(np.full(self.by_curve.shape[1], np.log(0.1 / columns)), K.csd, 5),
-            "line": alike(np.full(self.lines.sum(), np.log(0.2 / columns)), K.csd, 5),
+            "amplitude": independent(np.log([0.5, 0.1][:shapes]), 5.0),
+            "stretch": independent(np.full(shapes - 1, -0.5), 1.5),
+            "curve": alike(np.full(self.by_curve.shape[1], np.log(0.1 / columns)), 2, 5),
+            "line": alike(np.full(self.lines.sum(), np.log(0.2 / columns)), 2, 5),
         }
 
     def choose_sheared(self, values: Values) -> None:
@@ -121,12 +137,16 @@ class Family:
         variance[self.curves] = np.exp(self.by_curve @ values["curve"])
         variance[self.lines] = np.exp(values["line"])
         amplitude = np.sqrt(variance * self.share)
-        features = FeatureMap(self.layout.expansion, self.mean, unsheared @ shear, amplitude)
+        projection, moved = unsheared.copy(), np.unique(self.pairs[1])
+        projection[:, moved] = unsheared @ shear[:, moved]
+        features = FeatureMap(self.layout.expansion, self.mean, projection, amplitude)
         sizes, stretches = np.exp(values["amplitude"]), np.exp([0, *values["stretch"]])
         terms = map(Term, self.mechanisms.shapes, sizes.tolist(), stretches.tolist())
         return Member(features, Kernel(tuple(terms)), unsheared, shear)
 
-    def differentiate(self, member: Member, expanded: Floats, evidence: Evidence) -> tuple[Values, Values]:
+    def differentiate(
+        self, member: Member, expanded: Floats, evidence: Evidence
+    ) -> tuple[Values, Values]:
         """Return the evidence's slope in each group of parameters, and their effects on Kα."""
         straight, sheared = expanded @ member.unsheared, evidence.covariance.coordinates
         count, warped = straight.shape[1], np.searchsorted(self.numbers, self.warped)

@@ -22,7 +22,7 @@ class Residuals:
         self.deviation = max(tied_safe_deviation(self.values), 1e-7)
 
     def moments(self, loss: Loss) -> tuple[float, float, float]:
-        """Return the squared mean pull, and the means of ψ² and ψ′, the last over a step that bridges kinks."""
+        """Return the squared mean pull, mean ψ², and mean ψ′ over a step that bridges kinks."""
         values, step = self.values, self.deviation / 2
         if isinstance(loss, KinkedLoss):
             values = values - quantile(values, loss.level, self.weight)
@@ -41,10 +41,12 @@ class Residuals:
             return (square + _BIAS_WEIGHT * pull) / rise**2
 
         usual = vars(options.kind)["efficient"] * self.deviation
-        return min((with_scale(options.kind, usual * 2**k) for k in np.arange(0.5, -2.5, -0.5)), key=error)
+        return min(
+            (with_scale(options.kind, usual * 2**k) for k in np.arange(0.5, -2.5, -0.5)), key=error
+        )
 
     def ridge(self, loss: Loss) -> float:
         """Return the nλ at which this loss acts like Gaussian noise under a prior of variance 1."""
         _, square, rise = self.moments(loss)
-        floor = float(loss.psi(np.array(1e-5))) ** 2
+        floor = max(float(loss.psi(np.array(1e-5))) ** 2, 1e-12)
         return min(max(square, floor) / (2 * rise), 1e30)

@@ -9,11 +9,11 @@ from steadfit.target import TargetMap
 from steadfit.tuning.ascent import Group, Values, independent, optional
 from steadfit.tuning.families import Mechanisms, cosines
 from steadfit.tuning.start import Start
-from steadfit.knobs import K
 
 _LEAST_VARIANCE = 1e-9
 _IGNORED = 1e-12  # the relative precision of a wrong value
-_NOISY_LEVELS = 30
+_NOISY_LEVELS = 30  # with more levels than this, they share one noise
+_TIED_SHARE = 0.1  # of the mean squared residual
 
 
 class Observations:
@@ -29,29 +29,42 @@ class Observations:
         straight: TargetMap,
         mechanisms: Mechanisms,
     ) -> None:
-        self.y, self.weight, self.straight, self.mechanisms = y, weight / weight.mean(), straight, mechanisms
+        self.y, self.weight, self.straight, self.mechanisms = (
+            y,
+            weight / weight.mean(),
+            straight,
+            mechanisms,
+        )
         self.standard = np.clip(straight.standardise(y), -1e30, 1e30)
         self.valid = start.trusted.astype(float)
         self.trust = np.maximum(self.valid, _IGNORED) * self.weight
         self.first_variance = max((start.noise / straight.unit) ** 2 / 2, _LEAST_VARIANCE)
-        self.law = Law()
-        self.residual, self.doubt = self.standard - straight.standardise(start.level), np.zeros(len(y))
+        self.law, self.least_variance = Law(), _LEAST_VARIANCE
+        self.residual, self.doubt = (
+            self.standard - straight.standardise(start.level),
+            np.zeros(len(y)),
+        )
         self.score: Floats | None = None
 
-        self.directions, self.deviation, self.labels = _noise_directions(layout, mechanisms.noise_waves)
+        self.directions, self.deviation, self.labels = _noise_directions(
+            layout, mechanisms.noise_waves
+        )
         self.by_feature = expanded @ self.directions
 
         # Many equal targets (zeros, ratings) would claim no noise at all, and outweigh the rest.
+        # They would also reward a bend for merely stretching the axis around them.
         distinct, counts = np.unique(y, return_counts=True)
         self.ties = distinct[counts > max(0.05 * len(y), 4)]
         self.tied = np.isin(y, self.ties)
-        self.tied_variance = K.tf * np.mean(self.valid * np.clip(self.residual, -10, 10) ** 2)
+        self.tied_variance = _TIED_SHARE * np.mean(
+            self.valid * np.clip(self.residual, -10, 10) ** 2
+        )
 
     def groups(self) -> dict[str, Group]:
         return {
             "noise": independent(np.log([self.first_variance]), 10.0),
             "varying noise": optional(self.deviation, self.labels),
-            "bend": optional(np.full(int(self.mechanisms.bend), K.tsd)),
+            "bend": optional(np.full(int(self.mechanisms.bend and not len(self.ties)), 2.0)),
         }
 
     def target(self, bend: Floats) -> TargetMap:
@@ -63,7 +76,7 @@ class Observations:
 
     def profile(self, values: Values) -> Profile:
         slopes = self.directions @ values["varying noise"]
-        return Profile(float(values["noise"][0]), slopes, _LEAST_VARIANCE)
+        return Profile(float(values["noise"][0]), slopes, self.least_variance)
 
     def variance(self, values: Values) -> Floats:
         return np.exp(values["noise"] + self.by_feature @ values["varying noise"]) + self.floor
@@ -75,7 +88,7 @@ class Observations:
 
     @property
     def floor(self) -> Floats:
-        return _LEAST_VARIANCE + self.tied * self.tied_variance
+        return self.least_variance + self.tied * self.tied_variance
 
     def bent(self, bend: Floats) -> tuple[Floats, Floats]:
         """Return the working target, and the log of the map's slope at each row."""
@@ -95,15 +108,21 @@ class Observations:
         fitted = target.standardise(target.inverse(held_out))
         error = (self.standard - fitted) * self.mechanisms.wrong_values
         self.law, belief = learn_law(
-            self.law, np.hypot(self.residual, np.sqrt(self.tied * self.tied_variance*K.hy)), doubt, variance / self.weight, error, np.exp(log_slope)
+            self.law,
+            np.hypot(self.residual, np.sqrt(self.tied * self.tied_variance)),
+            doubt,
+            variance / self.weight,
+            error,
+            np.exp(log_slope),
         )
-        self.likelihood = belief.likelihood
         trust = np.maximum(belief.precision * variance, _IGNORED * self.weight)
         # Trust may fall at once but grows by steps, or neighbours would vouch for each other.
-        self.trust = np.minimum(trust, K.damp * trust + (1 - K.damp) * self.trust)
+        self.trust = np.minimum(trust, 0.7 * trust + 0.3 * self.trust)
         self.valid, self.score = belief.valid, belief.score
+        # Noise far below the fit's own error cannot be measured, and only hurts the conditioning.
+        self.least_variance = max(_LEAST_VARIANCE, 0.05 * float(np.median(doubt)))
         heeded = np.minimum(self.trust / self.weight, 1)
-        self.tied_variance = K.tf * np.mean(heeded * np.clip(self.residual, -10, 10) ** 2)
+        self.tied_variance = _TIED_SHARE * np.mean(heeded * np.clip(self.residual, -10, 10) ** 2)
 
 
 def _noise_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floats]:
@@ -114,6 +133,6 @@ def _noise_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floa
     indicators = np.flatnonzero(layout.role == Role.INDICATOR)
     indicators = indicators[: len(indicators) * (budget > 0 and len(indicators) < _NOISY_LEVELS)]
     levels = (np.arange(len(segment))[:, None] == indicators).astype(float)
-    deviation = K.hsd / np.concatenate([frequency**0.5, np.ones(len(indicators))])
+    deviation = 0.2 / np.concatenate([frequency**0.5, np.ones(len(indicators))])
     labels = np.concatenate([owners, layout.expansion.column[indicators]]).astype(float)
     return np.hstack([rises, levels]), deviation, labels

@@ -10,22 +10,24 @@ from steadfit.curve import Curve
 from steadfit.features.columns import Column
 from steadfit.features.knots import axis
 from steadfit.features.layout import Layout, lay_out
-from steadfit.features.mapping import FeatureMap
+from steadfit.features.mapping import FARTHEST, FeatureMap
 from steadfit.kernels import Kernel, Term
 from steadfit.linalg.backend import Floats
 from steadfit.linalg.quantiles import quantile, typical_size
-from steadfit.losses import Cauchy, KinkedLoss, Loss, Squared
+from steadfit.losses import Cauchy, KinkedLoss, Squared
 from steadfit.options import Options
 from steadfit.rows.base import Block
-from steadfit.spec import Spec, Weighting
+from steadfit.spec import Spec
 from steadfit.target import TargetMap
+from steadfit.tuning.blocks import BLOCK_ROWS
 from steadfit.tuning.families import Mechanisms
+from steadfit.tuning.findings import Findings
 from steadfit.tuning.linear import ridge_fit, trimmed_fit
 from steadfit.tuning.matching import Residuals
-from steadfit.tuning.search import BLOCK_ROWS, Search
-from steadfit.knobs import K
+from steadfit.tuning.search import Search
 
-MECHANISMS = Mechanisms(shapes=tuple(K.shapes.split(',')),**{k:False for k in K.off.split(',') if k})
+MECHANISMS = Mechanisms()
+_SEGMENTS = 400  # shared among the columns; with more columns than this, all stay straight
 
 
 class Tuned(NamedTuple):
@@ -68,16 +70,22 @@ def _as_given(options: Options, features: FeatureMap, kernel: Kernel, target: Ta
     assert options.regularization is not None
     loss = options.loss.in_units(target.unit)
     regularization = options.regularization * target.unit ** (2 - loss.degree)
-    return Spec(features, kernel, target, loss, regularization, options.bounds, options.fit_intercept)
+    return Spec(
+        features, kernel, target, loss, regularization, options.bounds, options.fit_intercept
+    )
 
 
-def _matched(options: Options, residuals: Residuals, unit: float, prior: float, count: float) -> Options:
+def _matched(
+    options: Options, residuals: Residuals, unit: float, prior: float, count: float
+) -> Options:
     """Fill in the loss and λ, in the user's units, for a kernel of this prior variance."""
     loss = residuals.loss(options, unit)
     regularization = options.regularization
     if regularization is None:
         regularization = residuals.ridge(loss) / (prior * count) / unit ** (2 - loss.degree)
-    return replace(options, loss=options.loss or loss.in_units(1 / unit), regularization=regularization)
+    return replace(
+        options, loss=options.loss or loss.in_units(1 / unit), regularization=regularization
+    )
 
 
 def _straight_target(options: Options, rows: Block) -> TargetMap:
@@ -87,7 +95,9 @@ def _straight_target(options: Options, rows: Block) -> TargetMap:
     return TargetMap(centre, typical_size(rows.y - centre, rows.weight, level) or 1.0)
 
 
-def _linear(options: Options, sample: Block, count: float, layout: Layout, target: TargetMap) -> Tuned:
+def _linear(
+    options: Options, sample: Block, count: float, layout: Layout, target: TargetMap
+) -> Tuned:
     expansion = layout.expansion
     if not options.fit_intercept:
         expansion = replace(expansion, knot=np.zeros_like(expansion.knot))
@@ -109,6 +119,15 @@ def _linear(options: Options, sample: Block, count: float, layout: Layout, targe
     return Tuned(_as_given(options, features, Kernel(), target), None, pilot)
 
 
+def _spreads(sample: Block, layout: Layout) -> Floats:
+    """Return the spread of each column of numbers: infinite if it never varies."""
+    spread = np.ones(sample.x.shape[1])
+    for column in layout.expansion.ramp_column:
+        values = np.clip(sample.x[:, column][~np.isnan(sample.x[:, column])], -FARTHEST, FARTHEST)
+        spread[column] = axis(values, 1).spread if len(values) and np.ptp(values) else np.inf
+    return spread
+
+
 def _complete(
     options: Options, sample: Block, count: float, layout: Layout, on_round: Callable[[], bool]
 ) -> Options:
@@ -116,18 +135,16 @@ def _complete(
     assert options.kernel is not None
     fixed = []
     if options.bandwidth is None:
-        spread = np.ones(sample.x.shape[1])
-        for column in layout.expansion.ramp_column:
-            values = sample.x[:, column][~np.isnan(sample.x[:, column])]
-            spread[column] = axis(values, 1).spread if len(values) and np.ptp(values) else np.inf
+        spread = _spreads(sample, layout)
     else:
         spread = np.broadcast_to(options.bandwidth, sample.x.shape[1])
         fixed.append("bandwidth")
     layout = layout.in_units(spread)
 
     def prior_for_given_ridge(search: Search) -> float:
+        found = Findings(search)
         free = replace(options, regularization=None)
-        ridge = _matched(free, search.residuals(), search.unit, search.signal_share(), count).regularization
+        ridge = _matched(free, found.residuals, found.unit, found.inflation, count).regularization
         assert ridge is not None
         assert options.regularization is not None
         return ridge / options.regularization
@@ -136,41 +153,58 @@ def _complete(
     mechanisms = Mechanisms.plain(options.kernel)
     search = Search(sample, layout, mechanisms, options.fit_intercept, fixed, tie)
     search.run(on_round)
-    prior = search.here.member.kernel.amplitude * search.signal_share()
-    options = _matched(options, search.residuals(), search.unit, prior, count)
-    return options if fixed else replace(options, bandwidth=search.bandwidth())
+    found = Findings(search)
+    prior = found.kernel.amplitude * found.inflation
+    options = _matched(options, found.residuals, found.unit, prior, count)
+    return options if fixed else replace(options, bandwidth=found.bandwidth())
 
 
 def _automatic(
-    options: Options, sample: Block, count: float, columns: tuple[Column, ...], on_round: Callable[[], bool]
+    options: Options,
+    sample: Block,
+    count: float,
+    columns: tuple[Column, ...],
+    on_round: Callable[[], bool],
 ) -> Tuned:
     rows = sample.take(slice(BLOCK_ROWS))
     width = len(columns)
-    segments = min(max(64 // width, 16), max(400 // width, 2), max(len(rows.y) // 6, 2))
-    layout = lay_out(sample.x, columns, segments)
+    segments = min(max(64 // width, 16), max(_SEGMENTS // width, 2), max(len(rows.y) // 6, 2))
+    layout = lay_out(sample.x, columns, segments * (width <= _SEGMENTS))
+    if width > _SEGMENTS:
+        layout = layout.in_units(_spreads(sample, layout))
 
-    def searched(rows: Block, mechanisms: Mechanisms) -> Search:
+    def searched(rows: Block, mechanisms: Mechanisms) -> Findings:
+        mechanisms = replace(mechanisms, linear=mechanisms.linear and width <= _SEGMENTS)
         search = Search(rows, layout, mechanisms, options.fit_intercept)
         search.run(on_round)
-        return search
+        return Findings(search)
 
     if options.loss is None and options.kind is Cauchy:
-        search = searched(sample, replace(MECHANISMS, bend=MECHANISMS.bend and options.fit_intercept))
-        pilot, weighting = search.pilot(), search.weighting()
+        found = searched(
+            sample, replace(MECHANISMS, bend=MECHANISMS.bend and options.fit_intercept)
+        )
+        pilot, weighting = found.pilot(), found.weighting()
         loss, ridge = Cauchy(weighting.scale), weighting.regularization(count)
         spec = Spec(
-            pilot.features, pilot.kernel, search.target, loss, ridge, options.bounds, options.fit_intercept, weighting
+            pilot.features,
+            pilot.kernel,
+            found.target,
+            loss,
+            ridge,
+            options.bounds,
+            options.fit_intercept,
+            weighting,
         )
-        return Tuned(spec, search.bandwidth(), pilot, search.pilot_error())
+        return Tuned(spec, found.bandwidth(), pilot, found.pilot_error)
 
     if isinstance(options.loss, KinkedLoss) and options.loss.level != 0.5:
         # A quantile curve has the shape of the noise as well as that of the median.
         shift = searched(rows, replace(MECHANISMS, bend=False)).quantile_shift(options.loss.level)
         sample = rows._replace(y=rows.y + shift)
-    search = searched(sample, replace(MECHANISMS, bend=False, noise_waves=0))
-    pilot = search.pilot()
-    options = _matched(options, search.residuals(), search.unit, search.signal_share(), count)
+    found = searched(sample, replace(MECHANISMS, bend=False, noise_waves=0))
+    pilot = found.pilot()
+    options = _matched(options, found.residuals, found.unit, found.inflation, count)
     convex = options.kind.convex
-    target = _straight_target(options, rows) if convex else search.target
+    target = _straight_target(options, rows) if convex else found.target
     spec = _as_given(options, pilot.features, pilot.kernel, target)
-    return Tuned(spec, search.bandwidth(), None if convex else pilot, search.pilot_error())
+    return Tuned(spec, found.bandwidth(), None if convex else pilot, found.pilot_error)

@@ -58,14 +58,18 @@ def _within(coordinates: Floats, y: Floats) -> Start:
 def _radius(coordinates: Floats, y: Floats) -> float:
     """Return the distance to the 2√n-th neighbour, or to where y has visibly lost its memory."""
     count, probes = len(y), slice(-200, None)
-    squares = 1e-10 * np.arange(count) - negative_squared_distances(coordinates[probes], coordinates)
+    squares = 1e-10 * np.arange(count) - negative_squared_distances(
+        coordinates[probes], coordinates
+    )
     most = min(int(2 * count**0.5), count - 1)
     nearest = np.argsort(squares, axis=1)[:, : most + 1]
     changes = np.median(np.abs(y[probes, None] - y[nearest]), axis=0)
     level = np.median(np.abs(y[probes] - np.roll(y[probes], 77)))
     forgotten = np.flatnonzero(changes > 0.7 * level)
     rank = forgotten[0] if len(forgotten) and changes[1:3].max(initial=0) < 0.5 * level else most
-    return float(np.sqrt(np.median(squares[np.arange(len(nearest)), nearest[:, rank]]) + count**-2.0))
+    return float(
+        np.sqrt(np.median(squares[np.arange(len(nearest)), nearest[:, rank]]) + count**-2.0)
+    )
 
 
 def _median_and_scatter(values: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,105 @@
+"""The default fit on the yardstick: `errors`, `ablation [NAME ...]` or `fresh`.
+
+Each problem runs on one thread, two problems at a time.
+"""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import SHARED, header, row, timed, use_shared
+from steadfit import RobustKernelRegressor
+from steadfit.tuning import specify
+from steadfit.tuning.families import Mechanisms
+
+use_shared("yardstick")
+import measure  # noqa: E402
+import peers  # noqa: E402
+import problems  # noqa: E402
+
+SUITES = ("friedman", "gross", "cauchy", "clean")
+WITHOUT = {
+    "nothing": {},
+    "rough term": {"shapes": ("gaussian",)},
+    "bandwidth per column": {"bandwidths": False},
+    "warps": {"warps": False},
+    "shear": {"shear": False},
+    "curve per column": {"additive": False},
+    "line per column": {"linear": False},
+    "bend": {"bend": False},
+    "varying noise": {"noise_waves": 0},
+    "wrong values": {"wrong_values": False},
+}
+suite = cache(problems.suite)
+
+
+def on_one_thread(function, item):
+    with threadpool_limits(1):
+        return function(item)
+
+
+def each(function, items):
+    with ProcessPoolExecutor(2) as pool:
+        return list(pool.map(partial(on_one_thread, function), items))
+
+
+def our_error(p):
+    return p.error(RobustKernelRegressor().fit(p.x, p.y).predict(p.x_test))
+
+
+def mean_error(changes, group):
+    specify.MECHANISMS = replace(Mechanisms(), **changes)
+    return np.mean([our_error(p) for p in group])
+
+
+def ratios(name, changes):
+    recorded = pd.read_json(SHARED / "yardstick" / "peers.jsonl", lines=True)
+    found = pd.Series(each(partial(mean_error, changes), suite(name).values()), list(suite(name)))
+    return found / recorded.groupby("problem")["error"].min()[found.index]
+
+
+def errors():
+    header("suite", "error ÷ best peer's", "worst", "problems above 1.05")
+    for name in SUITES:
+        found = ratios(name, {})
+        above = ", ".join(f"{key.split('/')[0]} {x:.2f}" for key, x in found[found > 1.05].items())
+        row(name, measure.figure(found), found.max(), above or "none")
+
+
+def ablation(*names):
+    header("taken out", *SUITES)
+    for name in names or WITHOUT:
+        row(name, *(measure.figure(ratios(each_suite, WITHOUT[name])) for each_suite in SUITES))
+
+
+def race(rivals, p):
+    """Return the seconds and the error of steadfit, then of each rival."""
+    runs = [partial(our_error, p)]
+    runs += [lambda name=name: p.error(peers.run(getattr(peers, name), p)) for name in rivals]
+    return [timed(run) for run in runs]
+
+
+def fresh():
+    """Time and error beside peers that are tuned in this run, on splits of another seed."""
+    header("suite", "ours, s", "SVR + LightGBM, s", "GPBoost, s", "error ÷ best of these", "worst")
+    for name in SUITES:
+        rivals = ["svr", "lightgbm"]
+        if name == "friedman":
+            rivals.append("gpboost")
+            cases = [problems.friedman(f, e, 7) for f in problems.FRIEDMAN for e in problems.NOISES]
+        else:
+            tables = (pd.read_csv(SHARED / "data" / f"{table}.csv") for table in problems.TABLES)
+            cases = [problems.split(table, name, 7) for table in tables]
+        seconds, error = np.array(each(partial(race, rivals), cases)).T
+        found, total = pd.Series(error[0] / error[1:].min(axis=0)), seconds.sum(axis=1)
+        slowest = total[3] if "gpboost" in rivals else ""
+        row(name, total[0], total[1] + total[2], slowest, measure.figure(found), found.max())
+
+
+if __name__ == "__main__":
+    {"errors": errors, "ablation": ablation, "fresh": fresh}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,177 @@
+"""Large tables beside Nystroem + Ridge and LightGBM. Name parts to run only those."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.exact import BANDWIDTH, RIDGE, SIGMA, data
+from benchmarks.harness import SHARED, header, isolated, row, timed, use_shared, watched
+from steadfit import RobustKernelRegressor
+from steadfit.linalg.threads import own_threads, parallel_map
+from steadfit.solvers import nystrom
+
+FIXED = {"loss_scale": SIGMA, "bandwidth": BANDWIDTH, "regularization": RIDGE, "n_centers": 1000}
+
+
+def risk(model, features):
+    X, _, truth = data(20_000, features, seed=1)
+    return float(np.mean((model.predict(X) - truth) ** 2))
+
+
+def fit_half_million(name):
+    X, y, _ = data(500_000)
+    model = RobustKernelRegressor(**FIXED)
+    if name == "converged":
+        nystrom.CHEAP_PASS = np.inf  # full tolerance, in double precision
+    if name == "peer":
+        X, y = X.astype(np.float32), y.astype(np.float32)
+        centres = Nystroem(gamma=BANDWIDTH**-2, n_components=1000, random_state=0)
+        model = make_pipeline(centres, Ridge(alpha=len(y) * RIDGE))
+    return *watched(lambda: model.fit(X, y))[:2], risk(model, 8)
+
+
+def fixed():
+    header("500,000 × 8, 1,000 centres", "seconds", "MB above the data", "L2 risk")
+    for label, name in [
+        ("steadfit", "ours"),
+        ("steadfit, fully converged", "converged"),
+        ("Nystroem + Ridge, float32", "peer"),
+    ]:
+        row(label, *(f"{value:.4g}" for value in isolated(fit_half_million, name)))
+
+
+def million():
+    from lightgbm import LGBMRegressor
+
+    X, y, _ = data(1_000_000, 10)
+    header("1,000,000 × 10", "seconds", "L2 risk")
+    for label, model, order in [
+        ("steadfit", RobustKernelRegressor(), slice(None)),
+        ("steadfit, rows sorted by target", RobustKernelRegressor(), np.argsort(y)),
+        ("LightGBM", LGBMRegressor(objective="l1", n_estimators=500, verbose=-1), slice(None)),
+    ]:
+        rows = X[order], y[order]
+        row(label, timed(lambda model=model, rows=rows: model.fit(*rows))[0], risk(model, 10))
+
+
+def fit_memory_map(folder, rows):
+    X, y = (np.load(Path(folder, f"{name}.npy"), mmap_mode="r")[:rows] for name in "Xy")
+    seconds, megabytes, model = watched(lambda: RobustKernelRegressor().fit(X, y))
+    return seconds, megabytes, risk(model, 10)
+
+
+def mapped():
+    header("rows in a memory map", "seconds", "working MB", "L2 risk")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in zip("Xy", data(10_000_000, 10), strict=False):
+            np.save(Path(folder, f"{name}.npy"), values)
+        for rows in (1_000_000, 10_000_000):
+            row(f"{rows:,}", *isolated(fit_memory_map, folder, rows))
+
+
+def tables():
+    use_shared("yardstick")
+    import peers
+    import problems
+
+    header("table", "rows", "solver", "centres", "MAE ÷ LightGBM's", "seconds", "its tuning, s")
+    ratios = []
+    for name in problems.TABLES:
+        table = pd.read_csv(SHARED / "data" / f"{name}.csv")
+        if len(table) <= 8000:
+            continue
+        rng, n = np.random.default_rng(0), int(0.8 * len(table))
+        table = table.iloc[rng.permutation(len(table))]
+        x, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy(float)
+        noisy = y[:n] + 0.1 * y.std() * rng.standard_cauchy(n)
+        p = problems.Problem(x[:n], noisy, x[n:], y[n:], np.abs)
+        seconds, model = timed(lambda p=p: RobustKernelRegressor().fit(p.x, p.y))
+        theirs, prediction = timed(lambda p=p: peers.run(peers.lightgbm, p))
+        ratios.append(p.error(model.predict(p.x_test)) / p.error(prediction))
+        row(name, f"{n:,}", model.solver_, model.n_centers_, ratios[-1], seconds, theirs)
+    row("geometric mean", "", "", "", float(np.exp(np.log(ratios).mean())), "", "")
+
+
+def kernel_loop():
+    """One pass's kernel values a second, beside the same blocks' exp alone and GEMM alone."""
+    X, y, _ = data(200_000)
+    curve = RobustKernelRegressor(**FIXED).fit(X[:10_000], y[:10_000])._outputs[0].model.curve
+    parts = np.array_split(curve.features(X)[0], 50)
+    left, right = np.ones((250, 10), np.float32), np.full((10, 1000), -0.1, np.float32)
+
+    def loop(part):
+        fitted = np.zeros(len(part))
+        curve.sweep(part, fitted, "float32", lambda rows: fitted[rows])
+
+    def alone(step):
+        def of_part(part):
+            source, target = left @ right, left @ right
+            for _ in range(len(part) // len(left)):
+                step(source, target)
+
+        return of_part
+
+    header("float32", "10⁹ kernel values a second", "the loop's share")
+    works = {
+        "kernel-block loop": loop,
+        "exp alone": alone(lambda source, target: np.exp(source, out=target)),
+        "GEMM alone": alone(lambda source, target: np.matmul(left, right, out=target)),
+    }
+    with own_threads():
+        seconds = {k: timed(lambda w=w: parallel_map(w, parts), 3)[0] for k, w in works.items()}
+    for name, spent in seconds.items():
+        row(name, len(X) * 1000 / spent / 1e9, f"{spent / seconds['kernel-block loop']:.0%}")
+
+
+def cluster():
+    """Bytes that the scheduler and the workers send for one pass, by the loopback counter."""
+    import dask.array as da
+    import psutil
+    from distributed import Client, LocalCluster
+
+    from steadfit.rows.dask import DaskRows
+
+    sizes, total = [], DaskRows.sum
+
+    def counted(rows, function):
+        before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+        result = total(rows, function)
+        sizes.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before)
+        return result
+
+    DaskRows.sum = counted
+    header("rows in 8 partitions", "data, MB", "median MB an iteration", "seconds")
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **options) as workers, Client(workers):
+        for rows in (250_000, 2_500_000):
+            rng, size = da.random.default_rng(0), rows // 8
+            X = rng.uniform(size=(rows, 8), chunks=(size, 8))
+            y = 10 * da.sin(np.pi * X[:, 0] * X[:, 1]) + rng.standard_cauchy(rows, chunks=size)
+            sizes.clear()
+            seconds = timed(lambda X=X, y=y: RobustKernelRegressor(**FIXED).fit(X, y))[0]
+            row(f"{rows:,}", X.nbytes / 1e6, float(np.median(sizes)) / 1e6, seconds)
+
+
+def cuda():
+    import torch
+
+    if not torch.cuda.is_available():
+        print("\nSkipped cuda: no device is present.")
+        return
+    X, y, _ = data(10_000_000, 10)
+    X, y = torch.asarray(X, device="cuda"), torch.asarray(y, device="cuda")
+    model = RobustKernelRegressor(**FIXED | {"n_centers": 10_000})
+    header("10,000,000 × 10, 10,000 centres", "seconds", "L2 risk")
+    row(torch.cuda.get_device_name(), timed(lambda: model.fit(X, y), 2)[0], risk(model, 10))
+
+
+if __name__ == "__main__":
+    parts = {f.__name__: f for f in (fixed, million, mapped, kernel_loop, cluster, cuda, tables)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
