@@ -3,16 +3,15 @@
 Each problem runs on one thread, two problems at a time.
 """
 
+import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import SHARED, header, row, timed, use_shared
+from benchmarks.harness import SHARED, each, header, row, timed, use_shared
 from steadfit import RobustKernelRegressor
 from steadfit.tuning import specify
 from steadfit.tuning.families import Mechanisms
@@ -36,16 +35,6 @@ WITHOUT = {
     "wrong values": {"wrong_values": False},
 }
 suite = cache(problems.suite)
-
-
-def on_one_thread(function, item):
-    with threadpool_limits(1):
-        return function(item)
-
-
-def each(function, items):
-    with ProcessPoolExecutor(2) as pool:
-        return list(pool.map(partial(on_one_thread, function), items))
 
 
 def our_error(p):
@@ -102,4 +91,5 @@ def fresh():
 
 
 if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the peers, whose libraries load later
     {"errors": errors, "ablation": ablation, "fresh": fresh}[sys.argv[1]](*sys.argv[2:])

@@ -5,9 +5,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -58,6 +60,17 @@ def isolated(function, *arguments):
     """Call a function in a new process, so that no earlier allocation hides its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def _on_one_thread(function, item):
+    with threadpool_limits(1):
+        return function(item)
+
+
+def each(function, items):
+    """Map over two processes of one thread each."""
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(partial(_on_one_thread, function), items))
 
 
 def header(*names):

@@ -178,7 +178,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def diagnose(self, X: Any, y: Any) -> Any:
         """Return a frame of `prediction`, `residual`, `score` and `flag` for any rows.
 
-        The score is the distance from the curve in deviations of the noise, and above 3.5 a row
+        The score is the distance from the curve in deviations of the noise, and above 3.3 a row
         is flagged. A training row is scored against the fit without it. The frame is of X's
         library and keeps its index; for arrays it is Polars. For a 2-D y the column names start
         with those of the outputs, as in `price_score`.

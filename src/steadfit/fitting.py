@@ -41,6 +41,7 @@ class Sample:
 class Fit:
     spec: Spec
     bandwidth: Floats | None
+    optimism: float
     solution: Solution
     sample: Sample
     working: Block
@@ -63,7 +64,7 @@ def fit(
     sample = Sample(merged, destination, len(drawn.y) == total, count, census.weight)
     if options.percentile or options.theory:
         options = _with_scale_from_baseline(rows, columns, options, progress)
-    spec, bandwidth, pilot, pilot_error = specify(
+    spec, bandwidth, pilot, pilot_error, optimism = specify(
         options, merged, count, columns, partial(progress, "tuning")
     )
 
@@ -89,7 +90,8 @@ def fit(
     solution = choice.solve(problem, options)
     if options.automatic_bounds:
         spec = replace(spec, bounds=_bounds(spec, solution, sample))
-    return Fit(spec, bandwidth, solution, sample, working.take(slice(len(solution.fitted))))
+    seen = working.take(slice(len(solution.fitted)))
+    return Fit(spec, bandwidth, optimism, solution, sample, seen)
 
 
 def _in_parallel(curve: Curve, codes: Floats) -> Floats:

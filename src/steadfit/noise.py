@@ -70,14 +70,15 @@ def learn_law(
     gaussians = np.exp(-np.minimum(square / 2, 600)) / np.sqrt(2 * np.pi * total)
     densities = gaussians @ _MIXTURES.T * slope[:, None]
 
-    # Each candidate ν gets its own shares, since a heavy tail and wrong values compete.
+    # Each candidate ν gets its own shares, since a heavy tail and wrong values compete. One row
+    # is taken off each count, so that the tail wins where the two explain the same rows.
     sides = np.stack([error <= 0, error > 0]).astype(float)
     shapes = sides.T * _wrong_shape(error, law.reach)[:, None]
     shares = np.tile([[max(law.below, 0.003)], [max(law.above, 0.003)]], len(_FREEDOMS))
     for _ in range(8):
         wrong = shapes @ shares
         mixed = np.maximum(1 - shares.sum(axis=0), 0.1) * densities + wrong + 1e-300
-        shares = np.maximum(sides @ (wrong / mixed), 0.05) / count
+        shares = np.maximum(sides @ (wrong / mixed) - 1, 0.05) / count
     best = int(np.log(mixed).sum(axis=0).argmax())
     suspect = wrong[:, best] / mixed[:, best]
 

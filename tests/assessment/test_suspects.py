@@ -19,8 +19,14 @@ def test_errors_of_eight_deviations_are_found_and_little_else(rng, solver):
     assert table.index.equals(X.index)
     np.testing.assert_array_equal(table["flag"], model.outliers_)
     np.testing.assert_allclose(table["residual"], y - model.predict(X))
-    new = model.diagnose(X[30:32], model.predict(X[30:32]) + np.array([0.1, -1.0]))
+
+
+def test_the_score_of_a_new_row_is_in_deviations_of_the_noise(rng):
+    X = rng.uniform(size=(500, 2))
+    model = RobustKernelRegressor().fit(X, wave(X) + 0.1 * rng.standard_normal(500))
+    new = model.diagnose(X[:2], model.predict(X[:2]) + np.array([0.1, -1.0]))
     np.testing.assert_allclose(new["score"], [1, 10], rtol=0.2)
+    assert model.noise_law().std() == pytest.approx(1, abs=0.15)
 
 
 def test_a_row_cannot_hide_by_pulling_the_fit_to_itself(rng):

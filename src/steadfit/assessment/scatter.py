@@ -38,10 +38,14 @@ class Scatter:
     scale: float
     """Of the Student-t that matches the middle of the quantiles."""
     score_unit: float
-    """The deviation of the Gaussian that holds the same share of valid rows within its middle."""
+    """The deviation of the Gaussian that matches them."""
 
     def deviation(self, codes: Array, fitted: Array, variance: Array) -> Array:
         return (self.profile(self.expansion(_with_fit(codes, fitted))) + variance) ** 0.5
+
+    def widened(self, factor: float) -> "Scatter":
+        scale, unit = factor * self.scale, factor * self.score_unit
+        return replace(self, quantiles=factor * self.quantiles, scale=scale, score_unit=unit)
 
     def quantile(self, level: float) -> float:
         """Return a quantile; past the last residual, the learned tail carries on."""
@@ -93,11 +97,12 @@ def learn_scatter(
     count = max(float(weight.sum() ** 2 / (weight @ weight + 1e-300)), 1.0)
     steps = min(_LEVELS, max(round(count), 2))
     quantiles = quantile(standard, np.linspace(0.5 / count, 1 - 0.5 / count, steps), weight)
-    # Scores allow for as much of the valid rows' tail as enough of them bear out.
     level = float(np.clip(1 - _TAIL_ROWS / count, 2 / 3, 0.95))
     body, tail = quantile(np.abs(standard), [2 / 3, level], weight)
     scale = max(body / stdtrit(seen.law.freedom, 5 / 6), 0.01)
-    deviation = max(body / ndtri(5 / 6), tail / ndtri((1 + level) / 2), 0.3)
+    # Scores allow for a heavy tail if enough rows show it, but too little for errors to hide in.
+    gaussian = max(body / ndtri(5 / 6), 0.3)
+    deviation = np.clip(tail / ndtri((1 + level) / 2), gaussian, 1.6 * gaussian)
     return Scatter(
         layout.expansion,
         profile,

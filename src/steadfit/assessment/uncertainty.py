@@ -1,6 +1,6 @@
 """Bands around a fit, and how surprising a row is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,9 @@ from steadfit.fitting import Fit
 from steadfit.linalg.backend import Array, Floats, namespace
 from steadfit.spec import Spec
 
-FLAGGED_SCORE = 3.5
+FLAGGED_SCORE = 3.3  # which one Gaussian row in a thousand exceeds
 _CALIBRATION_ROWS = 5000
-_LEAST_DEVIATION = 2e-4  # of the target's spread: on noise-free data, a finer miss is the fit's own
+_LEAST_DEVIATION = 5e-4  # of the target's spread: on noise-free data, a finer miss is the fit's own
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def assess(fit: Fit, columns: tuple[Column, ...]) -> Uncertainty:
     some = slice(_CALIBRATION_ROWS)
     working = rows._replace(y=np.clip(fit.spec.target(rows.y), -1e30, 1e30)).take(some)
     scatter = learn_scatter(working, fitted[some], variance[some], columns)
+    scatter = scatter.widened(fit.optimism**0.5)
+    doubt = replace(doubt, gain=doubt.gain * fit.optimism)
     keys = fingerprint(rows.x, rows.y)
     order = np.argsort(keys)
     return Uncertainty(doubt, scatter, keys[order], fitted[order], variance[order])

@@ -64,6 +64,8 @@ class Ascent:
         for members in self.optional:
             self.stiffness[members] = 4.0
         self.damping = 1.0
+        self.freedom = 0.0
+        """How many parameters the data, rather than the priors, determine."""
         self.last, self.caution = np.zeros((2, len(self.point)))
 
     def values(self, step: Floats | float = 0.0) -> Values:
@@ -83,6 +85,7 @@ class Ascent:
         offset = self.point - self.origin
         expected = offset + root @ (gradient - self.precision @ offset) @ root
         variance = (root * root).sum(axis=0)
+        self.freedom = float(np.vdot(root @ information, root))
         for index, members in enumerate(self.optional):
             precision = self.precision[members, members]
             determined = (1 - variance[members] * precision).sum()

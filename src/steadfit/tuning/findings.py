@@ -31,6 +31,11 @@ class Findings:
         """By what factor held-out residuals overstate the variance of the noise."""
         return 1 + self.doubt / self.noise
 
+    @property
+    def optimism(self) -> float:
+        """By what factor new squared errors exceed held-out ones, which the tuning has seen."""
+        return 1 + 2 * self.search.ascent.freedom / len(self.rows.y)
+
     def weighting(self) -> Weighting:
         rows, profile = self.rows, self.rows.profile(self.values)
         # With less noise than this beside the kernel, the solver would be lost in rounding.

@@ -37,6 +37,7 @@ class Tuned(NamedTuple):
     pilot: Curve | None
     """A fit to start from, in working units."""
     pilot_error: float = 0.0
+    optimism: float = 1.0
 
 
 def specify(
@@ -195,7 +196,7 @@ def _automatic(
             options.fit_intercept,
             weighting,
         )
-        return Tuned(spec, found.bandwidth(), pilot, found.pilot_error)
+        return Tuned(spec, found.bandwidth(), pilot, found.pilot_error, found.optimism)
 
     if isinstance(options.loss, KinkedLoss) and options.loss.level != 0.5:
         # A quantile curve has the shape of the noise as well as that of the median.
@@ -207,4 +208,6 @@ def _automatic(
     convex = options.kind.convex
     target = _straight_target(options, rows) if convex else found.target
     spec = _as_given(options, pilot.features, pilot.kernel, target)
-    return Tuned(spec, found.bandwidth(), None if convex else pilot, found.pilot_error)
+    return Tuned(
+        spec, found.bandwidth(), None if convex else pilot, found.pilot_error, found.optimism
+    )
