@@ -23,7 +23,6 @@ import problems  # noqa: E402
 
 SUITES = ("friedman", "gross", "cauchy", "clean")
 WITHOUT = {
-    "nothing": {},
     "rough term": {"shapes": ("gaussian",)},
     "bandwidth per column": {"bandwidths": False},
     "warps": {"warps": False},
@@ -61,9 +60,10 @@ def errors():
 
 
 def ablation(*names):
-    header("taken out", *SUITES)
+    suites = ("friedman", "gross", "clean")
+    header("taken out", *suites)
     for name in names or WITHOUT:
-        row(name, *(measure.figure(ratios(each_suite, WITHOUT[name])) for each_suite in SUITES))
+        row(name, *(measure.figure(ratios(each_suite, WITHOUT[name])) for each_suite in suites))
 
 
 def race(rivals, p):

@@ -1,8 +1,8 @@
 """Timing, peak memory and tables for all the benchmarks."""
 
 import multiprocessing
+import os
 import sys
-import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -32,28 +32,36 @@ def timed(function, repeats=1):
     return best, result
 
 
-def watched(function):
-    """Return seconds, the peak of private memory above its start in MB, and the result."""
-    process, done = psutil.Process(), threading.Event()
+def _watch(pid, pipe):
+    process = psutil.Process(pid)
 
     def private():
         memory = process.memory_info()
         return memory.rss - getattr(memory, "shared", 0)
 
     readings = [private()]
+    pipe.send(None)
+    while not pipe.poll(0.01):
+        readings.append(private())
+    pipe.send(max(readings) - readings[0])
 
-    def watch():
-        while not done.wait(0.005):
-            readings.append(private())
 
-    watcher = threading.Thread(target=watch)
+def watched(function):
+    """Return seconds, the peak of private memory above its start in MB, and the result.
+
+    Another process watches, since a thread would miss what happens while the GIL is held.
+    """
+    ours, theirs = multiprocessing.Pipe()
+    watcher = multiprocessing.get_context("spawn").Process(
+        target=_watch, args=(os.getpid(), theirs)
+    )
     watcher.start()
+    ours.recv()
     try:
         seconds, result = timed(function)
     finally:
-        done.set()
-        watcher.join()
-    return seconds, (max(readings) - readings[0]) / 1e6, result
+        ours.send(None)
+    return seconds, ours.recv() / 1e6, result
 
 
 def isolated(function, *arguments):

@@ -54,7 +54,7 @@ class Curve:
         distances = self._distances if native else Distances(like(self.centres, coordinates))
         dual = like(self.dual, coordinates)
         total = namespace(fitted).zeros_like(dual, dtype=fitted.dtype)
-        cells = 2**21 if slopes else 2**17  # longer blocks spread the cost of calling `slopes`
+        cells = 2**19 if slopes else 2**17  # longer blocks spread the cost of calling `slopes`
         for rows in blocks(coordinates, len(dual), cells):
             block = self.kernel.at(distances(coordinates[rows]))
             fitted[rows] += block @ dual

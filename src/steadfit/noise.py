@@ -37,12 +37,16 @@ class Law:
 
 
 def _wrong_shape(error: Array, reach: float) -> Array:
-    """A density on a half-line that peaks at `reach` and has a Cauchy tail.
+    """A density on a half-line with the median `reach`: half a cluster there, half a Cauchy tail.
 
     It vanishes fast towards zero, so that it cannot claim the shoulders of the valid rows.
     """
-    square = 3 * namespace(error).clip(error / reach, -_FAR, _FAR) ** 2
-    return 32 * 3**0.5 / (5 * np.pi * reach) * (square / (1 + square)) ** 3 / (1 + square)
+    xp = namespace(error)
+    size = xp.clip(xp.abs(error) / reach, 1e-9, _FAR)
+    cluster = xp.exp(-((xp.log(size) / 0.25) ** 2) / 2) / (0.25 * size * (2 * np.pi) ** 0.5)
+    square = (2.8 * size) ** 2
+    tail = 2.8 * 32 / (5 * np.pi) * (square / (1 + square)) ** 3 / (1 + square)
+    return (cluster + tail) / (2 * reach)
 
 
 class Belief(NamedTuple):
@@ -54,6 +58,16 @@ class Belief(NamedTuple):
     """The inverse variance of a Gaussian row that would pull the fit as this row does."""
     score: Floats
     """The derivative of the log-likelihood in the log of the row's noise variance."""
+
+
+def reach_of(error: Floats, suspect: Floats) -> float:
+    """Return how far from the curve wrong values lie, given how likely each row is one."""
+    size = np.clip(np.abs(error), 0, _FAR)
+    # They lie well clear of the valid rows; where those are noisy, clear of the signal too.
+    usual = max(quantile(size, 0.9, 1 - suspect + 1e-12), 1e-9)
+    least = np.clip(4.8, 4 * usual, 5.5 * usual)
+    # One imagined row keeps it put if none is suspect.
+    return float(max(quantile(np.append(size, least), 0.5, np.append(suspect, 1)), least))
 
 
 def learn_law(
@@ -82,13 +96,6 @@ def learn_law(
     best = int(np.log(mixed).sum(axis=0).argmax())
     suspect = wrong[:, best] / mixed[:, best]
 
-    size = np.clip(np.abs(error), 0, _FAR)
-    # Wrong values lie well clear of the valid ones; where those are noisy, clear of the signal too.
-    usual = max(quantile(size, 0.9, 1 - suspect + 1e-12), 1e-9)
-    least = np.clip(3.0, 2.5 * usual, 6 * usual)
-    # The shape's median is 1.6 times its peak. One imagined row keeps it put if none is suspect.
-    reach = max(quantile(np.append(size / 1.6, least), 0.5, np.append(suspect, 1)), least)
-
     posterior = gaussians * _MIXTURES[best]
     posterior *= ((1 - suspect) / (posterior.sum(axis=1) + 1e-300))[:, None] / total
     pulled = (posterior * noise).sum(axis=1)
@@ -96,7 +103,7 @@ def learn_law(
     score = (posterior * noise * (np.minimum(square, 1e3) - 1)).sum(axis=1) / 2
     belief = Belief(1 - suspect, precision, score)
     below, above = shares[:, best].tolist()
-    return Law(float(_FREEDOMS[best]), below, above, float(reach)), belief
+    return Law(float(_FREEDOMS[best]), below, above, reach_of(error, suspect)), belief
 
 
 @dataclass(frozen=True)

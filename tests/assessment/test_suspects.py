@@ -8,13 +8,14 @@ from tests.references import gram, wave
 
 
 @pytest.mark.parametrize("solver", ["exact", "nystrom"])
-def test_errors_of_eight_deviations_are_found_and_little_else(rng, solver):
+@pytest.mark.parametrize("wrong", [10, 100])
+def test_errors_of_eight_deviations_are_found_and_little_else(rng, solver, wrong):
     X = pd.DataFrame(rng.uniform(size=(500, 2)), columns=["a", "b"], index=np.arange(500)[::-1])
     y = wave(X.to_numpy()) + 0.1 * rng.standard_normal(500)
-    y[:25] += 0.8 * rng.choice([-1, 1], 25)
+    y[:wrong] += 0.8 * rng.choice([-1, 1], wrong)
     model = RobustKernelRegressor(solver=solver).fit(X, y)
-    assert model.outliers_[:25].all()
-    assert model.outliers_[25:].mean() <= 0.01
+    assert model.outliers_[:wrong].all()
+    assert model.outliers_[wrong:].mean() <= 0.01
     table = model.diagnose(X, y)
     assert table.index.equals(X.index)
     np.testing.assert_array_equal(table["flag"], model.outliers_)

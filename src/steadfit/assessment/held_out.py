@@ -67,7 +67,9 @@ def hold_out(fit: Fit) -> HeldOut:
     step = max(typical_size(rows.y - fitted, rows.weight) / 2, 1e-9)
     rise = (stage(rows, fitted + step).slope - stage(rows, fitted - step).slope) / (2 * step)
     ridge = 2 * max(spec.regularization, 1e-30)
-    noise = ridge / floored(rise, rows.weight, 1e-5)
+    # Rows in a loss's concave tail cannot count negatively, so the others count for less.
+    curvature = floored(rise, rows.weight, 1e-5)
+    noise = ridge / curvature / max(rise.sum() / curvature.sum(), 0.5)
     dual = -stage(rows, fitted).slope / ridge
 
     coordinates, basis = spec.features(rows.x)

@@ -4,7 +4,7 @@ import numpy as np
 
 from steadfit.features.layout import Layout, Role
 from steadfit.linalg.backend import Floats
-from steadfit.noise import Law, Profile, learn_law
+from steadfit.noise import Law, Profile, learn_law, reach_of
 from steadfit.target import TargetMap
 from steadfit.tuning.ascent import Group, Values, independent, optional
 from steadfit.tuning.families import Mechanisms, cosines
@@ -39,11 +39,12 @@ class Observations:
         self.valid = start.trusted.astype(float)
         self.trust = np.maximum(self.valid, _IGNORED) * self.weight
         self.first_variance = max((start.noise / straight.unit) ** 2 / 2, _LEAST_VARIANCE)
-        self.law, self.least_variance = Law(), _LEAST_VARIANCE
+        self.least_variance = _LEAST_VARIANCE
         self.residual, self.doubt = (
             self.standard - straight.standardise(start.level),
             np.zeros(len(y)),
         )
+        self.law = Law(reach=reach_of(self.residual, 1 - self.valid))
         self.score: Floats | None = None
 
         self.directions, self.deviation, self.labels = _noise_directions(

@@ -76,7 +76,10 @@ class Search:
     def run(self, on_round: Callable[[], bool]) -> None:
         """Converge on small blocks, which is cheap, and then polish on large ones."""
         large, small = self.large, small_blocks(self.large)
+        # The more a round costs, the fewer there are.
         schedule = [(small, 14), (large, 6)] if len(small) > 1 else [(large, 30)]
+        if len(large) > 4:
+            schedule = [(small, 11), (large, 3)]
         for self.blocks, rounds in schedule:
             self.here = self.position(self.ascent.values())
             for _ in range(rounds):
