@@ -67,17 +67,15 @@ def hold_out(fit: Fit) -> HeldOut:
     step = max(typical_size(rows.y - fitted, rows.weight) / 2, 1e-9)
     rise = (stage(rows, fitted + step).slope - stage(rows, fitted - step).slope) / (2 * step)
     ridge = 2 * max(spec.regularization, 1e-30)
-    # Rows in a loss's concave tail cannot count negatively, so the others count for less.
     curvature = floored(rise, rows.weight, 1e-5)
-    noise = ridge / curvature / max(rise.sum() / curvature.sum(), 0.5)
+    noise = ridge / curvature
     dual = -stage(rows, fitted).slope / ridge
 
     coordinates, basis = spec.features(rows.x)
     constant = spec.fit_intercept * 100 * (spec.kernel.amplitude + np.median(noise)) ** 0.5
     doubt = Doubt(spec.kernel, coordinates, basis, noise * share, float(constant), 1.0)
-    diagonal = doubt.inverse(
-        2500 if len(fitted) <= 2500 else 1000 if share == 1 else 500
-    ).diagonal()
+    size = 2500 if len(fitted) <= 2500 else 1000 if share == 1 else 500
+    diagonal = doubt.inverse(size if spec.kernel.terms else 100).diagonal()
     # With all the rows in, a row's variance is that of the stand-in that carries its share.
     within = np.clip(1 - doubt.noise * diagonal, 0, 1 - 1e-9) * share
     variance = noise * within / (1 - within)
@@ -94,6 +92,7 @@ def hold_out(fit: Fit) -> HeldOut:
         others = slice(_ANCHORS, _ANCHORS + 500)
         apparent = np.median(doubt(coordinates[others], basis[others]))
         doubt = replace(doubt, gain=float(np.median(variance[others]) / max(apparent, 1e-300)))
-    return HeldOut(
-        fitted - variance * dual, gain * variance, replace(doubt, gain=gain * doubt.gain)
-    )
+    # Rows in a loss's concave tail flatten the objective, which the floor above leaves out.
+    flattening = max(float(rise.sum() / curvature.sum()), 0.5)
+    doubt = replace(doubt, gain=gain * doubt.gain / flattening**2)
+    return HeldOut(fitted - variance * dual, gain * variance, doubt)

@@ -24,9 +24,8 @@ class Gram:
         self.basis = basis
         shares = thread_count() if len(coordinates) > _THREADED_ROWS else 1
         runs = blocks(coordinates, max(len(coordinates), 2000))
-        self.shares = parallel_map(
-            lambda first: list(map(strip, runs[first::shares])), range(shares)
-        )
+        strips = parallel_map(strip, runs) if shares > 1 else list(map(strip, runs))
+        self.shares = [strips[first::shares] for first in range(shares)]
 
     @staticmethod
     def size(rows: int) -> float:

@@ -91,8 +91,10 @@ class NearInverse:
     def variance(self, coordinates: Floats, basis: Floats) -> Floats:
         """Return k(x, x) − kᵀ(K + diag(noise))⁻¹k for new rows; the inverse must be exact."""
         (root,), (factor,) = self.roots, self.factors
-        near = self.kernel(coordinates, self.coordinates) @ root.T
-        open_ = (basis - near @ factor) @ self.core.T
+        near = np.zeros((len(basis), 0))
+        if self.kernel.terms:
+            near = self.kernel(coordinates, self.coordinates) @ root.T
+        open_ = (basis - near @ factor[: near.shape[1]]) @ self.core.T
         local = self.kernel.amplitude - np.einsum("ij,ij->i", near, near)
         return np.maximum(local, 0) + np.einsum("ij,ij->i", open_, open_)
 
