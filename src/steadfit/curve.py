@@ -55,8 +55,11 @@ class Curve:
         dual = like(self.dual, coordinates)
         total = namespace(fitted).zeros_like(dual, dtype=fitted.dtype)
         cells = 2**19 if slopes else 2**17  # longer blocks spread the cost of calling `slopes`
+        block = None
         for rows in blocks(coordinates, len(dual), cells):
-            block = self.kernel.at(distances(coordinates[rows]))
+            # The last block's memory is used again: fresh pages cost as much as the kernel does.
+            spare = None if block is None else block[: rows.stop - rows.start]
+            block = self.kernel.at(distances(coordinates[rows], out=spare))
             fitted[rows] += block @ dual
             if slopes:
                 total += like(slopes(rows), block) @ block

@@ -16,11 +16,13 @@ class Distances:
         self.far = norms[:, 0] > _EXPANDABLE / 4
         self.extended = xp.concat([2 * points.T, -norms.T, -xp.ones_like(norms.T)], axis=0)
 
-    def __call__(self, rows: Array, stop: int | None = None) -> Array:
+    def __call__(self, rows: Array, stop: int | None = None, out: Array = None) -> Array:
         """Return −‖row − point‖² for each row and each of the first `stop` points."""
         xp = namespace(rows)
         norms = xp.sum(rows * rows, axis=1, keepdims=True)
-        result = xp.concat([rows, xp.ones_like(norms), norms], axis=1) @ self.extended[:, :stop]
+        result = xp.matmul(
+            xp.concat([rows, xp.ones_like(norms), norms], axis=1), self.extended[:, :stop], out=out
+        )
         far = norms[:, 0] > _EXPANDABLE
         if xp.any(far) and xp.any(self.far):
             rows, points = rows[far], self.points[:stop]

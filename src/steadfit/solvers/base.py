@@ -67,6 +67,9 @@ class Solver(ABC):
     def precondition(self, gradient: Floats) -> Floats: ...
 
     @abstractmethod
+    def refresh(self) -> None: ...
+
+    @abstractmethod
     def start(self, stage: Stage, from_guess: bool) -> Floats:
         """Return the first point: the fit that the guess suggests, or a constant."""
 

@@ -11,8 +11,9 @@ from steadfit.solvers.base import Problem, Solution, Solver, floored
 from steadfit.solvers.lbfgs import Evaluation
 from steadfit.solvers.stages import Stage, at_guess
 
+_CHEAP_FACTOR = 700  # rows
 _OPERATIONS_PER_CELL = 10  # of a factorisation, in the time that a product takes for one cell
-_OVERHEAD_CELLS = 2_000_000  # the interpreter's share of a product
+_OVERHEAD_CELLS = 200_000  # the interpreter's share of a product
 
 
 def require_memory(count: int) -> None:
@@ -34,9 +35,9 @@ class Exact(Solver):
         self.count = self.held = len(self.rows.y)
         self.coordinates, self.basis = self.spec.features(self.rows.x)
         self.gram = Gram(self.spec.kernel, self.coordinates, self.basis)
-        self.size = self.count if self.count <= 700 else int(5 * self.count**0.5)
+        self.size = self.count if self.count <= _CHEAP_FACTOR else int(5 * self.count**0.5)
         self.inverse: NearInverse | None = None
-        self.frozen = np.full(1, np.inf)
+        self.refresh()
         self.products = self.solves = 0
         self.spare_memory = memory.available() if self.size < self.count else 0
 
@@ -44,6 +45,7 @@ class Exact(Solver):
         return point[self.count : -1]
 
     def start(self, stage: Stage, from_guess: bool) -> Floats:
+        self.provisional = not from_guess
         if not from_guess:
             return np.zeros(2 * self.count + 1)
         slope, self.curvature = at_guess(stage, self.rows, self.problem.guess)
@@ -62,6 +64,9 @@ class Exact(Solver):
     def precondition(self, gradient: Floats) -> Floats:
         return self.newton_step(self.fitted(gradient), 0.5)
 
+    def refresh(self) -> None:
+        self.frozen = np.full(1, np.inf)
+
     def newton_step(self, gradient: Floats, slack: float) -> Floats:
         """Divide by the Hessian at the preconditioner's curvatures, which may lag behind.
 
@@ -69,7 +74,10 @@ class Exact(Solver):
         larger, if most of them went on making up for its coarseness.
         """
         drift = self.curvature.sum() / self.frozen.sum()
-        if not 1 / 3 < drift < 3 or self.products > self.rebuild_cost():
+        # The curvatures at a constant say little, so a cheap preconditioner drops them early.
+        patience = 2 if self.provisional and self.count <= _CHEAP_FACTOR else self.rebuild_cost()
+        if not 1 / 3 < drift < 3 or self.products > patience:
+            self.provisional &= self.inverse is None
             self.rebuild(larger=self.products > 5 * self.solves)
         while True:
             step, solved = self.conjugate_gradients(gradient, slack)

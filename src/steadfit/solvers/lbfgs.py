@@ -10,6 +10,7 @@ from steadfit.linalg.backend import Floats
 
 _MEMORY = 12
 _TRIALS = 16
+_SHORT_STEP = 0.02
 
 
 class Evaluation(NamedTuple):
@@ -27,6 +28,9 @@ class Objective(Protocol):
 
     def precondition(self, gradient: Floats) -> Floats:
         """Divide a gradient by about the Hessian at the last point evaluated."""
+
+    def refresh(self) -> None:
+        """Bring the preconditioner up to date, whatever that costs."""
 
 
 class Outcome(NamedTuple):
@@ -51,6 +55,7 @@ def minimise(
     """
     here = objective.evaluate(point)
     pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    failed = False
     for steps in range(max_steps):
         direction, plain = _direction(objective, here.gradient, pairs, boost)
         slope = float(here.gradient @ direction)
@@ -60,7 +65,7 @@ def minimise(
             return Outcome(point + direction, True, steps, boost)
         found = _search(objective, point, here, direction, slope) if slope < 0 else None
         if found is None:
-            if not pairs:  # not even the plain direction descends: rounding is the limit
+            if failed:  # not even a fresh direction descends: rounding is the limit
                 return Outcome(
                     point,
                     abs(slope) <= max(1e-6, 300 * tolerance) * here.scatter + 1e-14,
@@ -68,9 +73,12 @@ def minimise(
                     boost,
                 )
             pairs.clear()
-            here, boost = objective.evaluate(point), 1.0
+            objective.refresh()
+            here, boost, failed = objective.evaluate(point), 1.0, True
             continue
-        length, there = found
+        (length, there), failed = found, False
+        if length < _SHORT_STEP:
+            objective.refresh()
         step, change = length * direction, there.gradient - here.gradient
         bend = float(step @ change)
         if bend > 0:

@@ -93,7 +93,7 @@ class Nystrom(Solver):
         return np.concatenate([to_numpy(slope @ columns) for columns in self.columns])
 
     def start(self, stage: Stage, from_guess: bool) -> Floats:
-        self.age = np.inf
+        self.refresh()
         if not from_guess:
             return np.zeros(len(self.penalised))
         slope, self.curvature = at_guess(stage, self.rows, self.guess)
@@ -129,6 +129,9 @@ class Nystrom(Solver):
             self.factorise()
         self.age += 1
         return to_numpy(self.root @ like(gradient, self.root) @ self.root)
+
+    def refresh(self) -> None:
+        self.age = np.inf
 
     def measure_hessian(self) -> None:
         xp = namespace(self.curvature)

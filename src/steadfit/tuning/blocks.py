@@ -10,7 +10,7 @@ from steadfit.rows.base import Block
 
 BLOCK_ROWS = 2000
 _SMALL_BLOCK_ROWS = 500
-_MOST_NEIGHBOURHOODS = 10
+_MOST_NEIGHBOURHOODS = 8
 
 
 def tuning_rows(sample: Block, layout: Layout) -> tuple[Block, list[Indices]]:
