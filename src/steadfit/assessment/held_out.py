@@ -74,7 +74,7 @@ def hold_out(fit: Fit) -> HeldOut:
     coordinates, basis = spec.features(rows.x)
     constant = spec.fit_intercept * 100 * (spec.kernel.amplitude + np.median(noise)) ** 0.5
     doubt = Doubt(spec.kernel, coordinates, basis, noise * share, float(constant), 1.0)
-    size = 2500 if len(fitted) <= 2500 else 1000 if share == 1 else 500
+    size = 2500 if len(fitted) <= 2500 else 500
     diagonal = doubt.inverse(size if spec.kernel.terms else 100).diagonal()
     # With all the rows in, a row's variance is that of the stand-in that carries its share.
     within = np.clip(1 - doubt.noise * diagonal, 0, 1 - 1e-9) * share

@@ -87,7 +87,10 @@ def learn_scatter(
         gradient, information = seen.score @ design, design.T * share @ design
         if round_ >= 4:
             ascent.reconsider(gradient, information)
-        ascent.move(ascent.propose(gradient, information, ["varying noise"] * (round_ < 2))[0])
+        step, expected = ascent.propose(gradient, information, ["varying noise"] * (round_ < 2))
+        ascent.move(step)
+        if round_ >= 6 and expected < 0.2:
+            break
     profile = seen.profile(ascent.values())
     profile = replace(
         profile, level=profile.level - float(mean @ profile.slopes), floor=float(seen.floor.max())
