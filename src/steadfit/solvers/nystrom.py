@@ -26,7 +26,7 @@ from steadfit.solvers.lbfgs import Evaluation
 from steadfit.solvers.stages import Stage, at_guess, plan
 
 CHEAP_PASS = 2e8  # kernel values; below this, full convergence costs little
-_OPTIMISATION_ERROR = 0.05  # beside the estimation error, in squared terms
+_OPTIMISATION_ERROR = 0.02  # beside the estimation error, in squared terms
 _THINNING = 8
 
 
@@ -172,7 +172,7 @@ class Nystrom(Solver):
         if not self.streamed or (self.stride and self.cheap and not self.stage.rounding):
             return tolerance, steps
         rows = self.problem.count / self.stride if self.stride else len(self.rows.y)
-        slack = _OPTIMISATION_ERROR if self.stride == 1 else 2 * _OPTIMISATION_ERROR
+        slack = _OPTIMISATION_ERROR if self.stride == 1 else 5 * _OPTIMISATION_ERROR
         return max(tolerance, slack * len(self.penalised) / rows), min(steps, 300)
 
     def finish(self, point: Floats, stages: list[Stage], converged: bool) -> Solution:
