@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.harness import SHARED, each, header, row, timed, use_shared
 from steadfit import RobustKernelRegressor
-from steadfit.tuning import specify
+from steadfit.tuning import automatic
 from steadfit.tuning.families import Mechanisms
 
 use_shared("yardstick")
@@ -41,7 +41,7 @@ def our_error(p):
 
 
 def mean_error(changes, group):
-    specify.MECHANISMS = replace(Mechanisms(), **changes)
+    automatic.MECHANISMS = replace(Mechanisms(), **changes)
     return np.mean([our_error(p) for p in group])
 
 

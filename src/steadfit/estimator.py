@@ -13,8 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steadfit import diagnosis, fitting, inputs, options
+from steadfit import fitting, options
 from steadfit.features.columns import Column
+from steadfit.inputs import containers
+from steadfit.inputs.diagnosis import diagnose
+from steadfit.inputs.mapping import map_rows
+from steadfit.inputs.training import training
 from steadfit.linalg.backend import Array, is_tensor, like, namespace
 from steadfit.linalg.threads import own_threads
 from steadfit.losses import Loss
@@ -99,8 +103,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
 
         NaN in X is a missing cell. In a y with several columns it is a missing output.
         """
-        table = inputs.table_of(X, least_rows=1)
-        header = inputs.header(table)
+        table = containers.table_of(X, least_rows=1)
+        header = containers.header(table)
         checked = options.check(self.get_params(deep=False), header.shape[1])
         context = self._init_callback_context(max_subtasks=None).call_on_fit_task_begin(
             estimator=self
@@ -112,7 +116,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
 
         outputs = []
         with own_threads():
-            data = inputs.training(table, y, sample_weight)
+            data = training(table, y, sample_weight)
             for index, name in enumerate(data.outputs):
                 rows = data.rows.output(index)
                 fit = fitting.fit(rows, data.columns, checked, progress, name)
@@ -142,8 +146,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
 
     def _table(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = inputs.table_of(X)
-        validate_data(self, inputs.header(table), reset=False, skip_check_array=True)
+        table = containers.table_of(X)
+        validate_data(self, containers.header(table), reset=False, skip_check_array=True)
         return table
 
     def _each_output(
@@ -151,7 +155,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     ) -> Any:
         function = functions[0] if self._flat else partial(_side_by_side, functions)
         shape = tail if self._flat else (len(functions), *tail)
-        result = inputs.map_rows(function, self.columns_, X, shape)
+        result = map_rows(function, self.columns_, X, shape)
         return like(result, X) if is_tensor(X) and X.is_floating_point() else result
 
     def _judges(self) -> list[Judge]:
@@ -185,7 +189,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         """
         table = self._table(X)
         prefixes = [""] if self._flat else [f"{name}_" for name in self.target_names_]
-        return diagnosis.diagnose(self._judges(), prefixes, self.columns_, table, y)
+        return diagnose(self._judges(), prefixes, self.columns_, table, y)
 
     def held_out(self) -> list[HeldOutRows]:
         """Return for each output (y, prediction, flag), each prediction made without its row.

@@ -25,10 +25,10 @@ _MIXTURES = softmax(
 class Law:
     """Degrees of freedom, the shares of wrong values below and above the curve, and their reach."""
 
-    freedom: float = 3.0
-    below: float = 0.02
-    above: float = 0.02
-    reach: float = 4.0
+    freedom: float
+    below: float
+    above: float
+    reach: float
 
     def wrong_density(self, error: Array) -> Array:
         """Return the density of a wrong value this far from the curve, times their share."""

@@ -8,7 +8,7 @@ import numpy as np
 from steadfit.features.columns import Column
 from steadfit.features.knots import axis
 from steadfit.features.mapping import FARTHEST, Expansion
-from steadfit.linalg.backend import Floats, Indices
+from steadfit.linalg.backend import Floats, Indices, Mask
 
 _MOST_COORDINATES = 16  # of one categorical column
 
@@ -34,14 +34,25 @@ class Layout:
     coordinate_column: Indices
     spread: Floats
 
+    @property
+    def minor(self) -> Mask:
+        """Which functions belong to a column that has no coordinate."""
+        return ~np.isin(self.expansion.column, self.coordinate_column)
+
     def in_units(self, spread: Floats) -> "Layout":
         """Return the layout with each column's coordinates divided by a further spread."""
         projection = self.projection / spread[self.coordinate_column]
         return replace(self, projection=projection, spread=self.spread * spread)
 
 
-def lay_out(codes: Floats, columns: tuple[Column, ...], segments: int) -> Layout:
-    """With no segments, numbers stay straight lines and missing ones take the median."""
+def lay_out(
+    codes: Floats, columns: tuple[Column, ...], segments: int, major: Mask | None = None
+) -> Layout:
+    """With no segments, numbers stay straight lines and missing ones take the median.
+
+    A column that is not `major` gets no coordinate, and of its ramps only the line.
+    """
+    major = np.ones(len(columns), dtype=bool) if major is None else major
     ramps: list[tuple[float, ...]] = []  # column, role, knot, width, low, high, length
     indicators: list[tuple[int, float]] = []
     fill, spread = np.zeros(len(columns)), np.ones(len(columns))
@@ -61,14 +72,24 @@ def lay_out(codes: Floats, columns: tuple[Column, ...], segments: int) -> Layout
             indicators.append((index, np.nan))
         if len(values) and values.min() < values.max():
             spread[index], added = _ramps(values, segments)
-            ramps += [(index, *ramp) for ramp in added]
+            ramps += [(index, *ramp) for ramp in (added if major[index] else added[:1])]
     owner, role, knot, width, low, high, length = np.reshape(ramps, (-1, 7)).T.copy()
     marked, level = np.reshape(indicators, (-1, 2)).T.copy()
     expansion = Expansion(
         fill, owner.astype(np.intp), knot, width, low, high, marked.astype(np.intp), level
     )
     role = np.concatenate([role, np.full(len(level), Role.INDICATOR)]).astype(np.intp)
-    return Layout(expansion, role, *_projection(expansion, length), spread)
+    projection, whose = _projection(expansion, length)
+    return Layout(expansion, role, projection[:, major[whose]], whose[major[whose]], spread)
+
+
+def spreads(codes: Floats, layout: Layout) -> Floats:
+    """Return the spread of each column of numbers: infinite if it never varies."""
+    spread = np.ones(codes.shape[1])
+    for column in layout.expansion.ramp_column:
+        values = np.clip(codes[:, column][~np.isnan(codes[:, column])], -FARTHEST, FARTHEST)
+        spread[column] = axis(values, 1).spread if len(values) and np.ptp(values) else np.inf
+    return spread
 
 
 def _ramps(values: Floats, segments: int) -> tuple[float, list[tuple[float, ...]]]:

@@ -12,6 +12,7 @@ Array: TypeAlias = Any
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 def is_tensor(value: object) -> bool:

@@ -21,6 +21,9 @@ class Block(NamedTuple):
     scale: Array | None = None
     headroom: Array | None = None
 
+    def length(self) -> int:
+        return len(self.y)
+
     def take(self, rows: Any) -> "Block":
         return Block._make(None if values is None else values[rows] for values in self)
 

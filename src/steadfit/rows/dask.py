@@ -121,7 +121,7 @@ class DaskRows(Rows):
         )
 
     def flags(self, function: Callable[[Block], Array]) -> Any:
-        return stack(self._apply(function), compute(apply(_length, self.rest)), (), bool)
+        return stack(self._apply(function), compute(apply(Block.length, self.rest)), (), bool)
 
 
 def _features(block: Block) -> Array:
@@ -130,10 +130,6 @@ def _features(block: Block) -> Array:
 
 def _without_features(block: Block) -> Block:
     return block._replace(x=None)
-
-
-def _length(block: Block) -> int:
-    return len(block.y)
 
 
 def _rejoined(function: Callable[..., Result], x: Array, rest: Block, *extras: Any) -> Result:

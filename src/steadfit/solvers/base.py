@@ -15,7 +15,6 @@ from steadfit.solvers.stages import Stage, plan
 from steadfit.spec import Spec
 
 _CHEAP_ROWS = 1000
-_LEARNED_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,8 @@ class Solver(ABC):
     """An objective for `minimise` that knows where to start, and how to finish."""
 
     stage: Stage
-    held = 0
-    """How many rows are centres, where all are."""
+    learned_tolerance = 1e-4
+    """For an objective that was itself estimated, whose last digits mean nothing."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.spec = problem, problem.spec
@@ -93,9 +92,7 @@ class Solver(ABC):
         tolerance, steps = self.stage.effort
         if self.spec.weighting is None:
             return tolerance, steps
-        # The objective was itself estimated, so its last digits mean nothing; least of all on a
-        # table so long that only a rough curve, with a large error of its own, is held whole.
-        return max(tolerance, _LEARNED_TOLERANCE * max(self.held / 3000, 1)), steps
+        return max(tolerance, self.learned_tolerance), steps
 
     def solve(self) -> Solution:
         spec = self.spec

@@ -32,7 +32,9 @@ class Exact(Solver):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.rows = problem.sample
-        self.count = self.held = len(self.rows.y)
+        self.count = len(self.rows.y)
+        # Only a rough curve, with a large error of its own, is held whole on a long table.
+        self.learned_tolerance *= max(self.count / 3000, 1)
         self.coordinates, self.basis = self.spec.features(self.rows.x)
         self.gram = Gram(self.spec.kernel, self.coordinates, self.basis)
         self.size = self.count if self.count <= _CHEAP_FACTOR else int(5 * self.count**0.5)

@@ -1,6 +1,5 @@
 """The Nyström solver: some rows are centres, and the others are streamed past them."""
 
-from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -20,10 +19,11 @@ from steadfit.linalg.backend import (
 from steadfit.linalg.lowrank import LowRank, pivoted_cholesky
 from steadfit.linalg.quantiles import typical_size
 from steadfit.linalg.threads import blas_threads, blocks, parallel_map, slices, thread_count
-from steadfit.rows.base import Block, add
+from steadfit.rows.base import add
 from steadfit.solvers.base import Problem, Solution, Solver, floored
 from steadfit.solvers.lbfgs import Evaluation
 from steadfit.solvers.stages import Stage, at_guess, plan
+from steadfit.solvers.sweep import Sweep
 
 CHEAP_PASS = 2e8  # kernel values; below this, full convergence costs little
 _OPTIMISATION_ERROR = 0.02  # beside the estimation error, in squared terms
@@ -225,34 +225,3 @@ class Nystrom(Solver):
 
     def whiten(self, by_centre: Floats) -> Floats:
         return to_numpy(self.whitener @ like(by_centre, self.whitener))
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """The loss and its gradient on one part of the rows. Only this, the model, travels to them."""
-
-    curve: Curve
-    stage: Stage
-    stride: int
-    precision: str
-
-    def __call__(self, part: Block) -> tuple[float, float, Floats, Floats]:
-        part = part.take(slice(None, None, self.stride))
-        features = self.curve.features
-        return add(map(self.of_block, map(part.take, features.blocks(part.x))))
-
-    def of_block(self, block: Block) -> tuple[float, float, Floats, Floats]:
-        coordinates, basis = self.curve.features(block.x)
-        xp = namespace(basis)
-        fitted = basis @ like(self.curve.coef, basis) + self.curve.intercept
-        slope, totals = xp.zeros_like(fitted), np.zeros(2)
-
-        def slopes(rows: slice) -> Array:
-            terms = self.stage(block.take(rows), fitted[rows])
-            totals[:] += terms.loss, terms.scatter
-            slope[rows] = terms.slope
-            return terms.slope
-
-        by_centre = self.curve.sweep(coordinates, fitted, self.precision, slopes)
-        by_column = np.append(to_numpy(slope @ basis), float(xp.sum(slope)))
-        return totals[0], totals[1], to_numpy(by_centre), by_column

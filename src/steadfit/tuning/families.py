@@ -93,7 +93,7 @@ class Family:
         self.layout, self.mean, self.mechanisms = layout, mean, mechanisms
         owner, role = layout.expansion.column, layout.role
         self.by_bandwidth = _membership(layout.coordinate_column * mechanisms.bandwidths)
-        self.numbers = np.unique(layout.expansion.ramp_column)
+        self.numbers = np.intersect1d(layout.expansion.ramp_column, layout.coordinate_column)
         self.waves, self.warped, self.frequency = cosines(
             layout, _WARP_MODES, 32 * mechanisms.warps
         )
@@ -102,24 +102,28 @@ class Family:
         # A column's curve is a random walk along its segments, of the same variance however many.
         segments = np.bincount(owner, role == Role.SEGMENT)[owner]
         self.share = np.where(role == Role.SEGMENT, 2 / np.maximum(segments, 1), 1.0)
-        self.by_curve = _membership(owner[self.curves])
+        # The minor columns share one amplitude for their lines and one for their levels.
+        sharing = np.where(layout.minor, -1, owner)
+        self.by_curve, self.by_line = (
+            _membership(sharing[each]) for each in (self.curves, self.lines)
+        )
+        self.share[layout.minor] /= len(np.unique(owner[layout.minor]))
         sheared = min(len(self.numbers), _SHEARED_COLUMNS) * mechanisms.shear
         self.ranks = np.tril_indices(sheared, -1)
         self.pairs = self.ranks
 
     def groups(self, radius: float) -> dict[str, Group]:
-        shapes, columns = (
-            len(self.mechanisms.shapes),
-            max(self.by_curve.shape[1], self.lines.sum(), 1),
-        )
+        shapes = len(self.mechanisms.shapes)
+        curves, lines = self.by_curve.shape[1], self.by_line.shape[1]
+        columns = max(curves, lines, 1)
         return {
             "bandwidth": alike(np.full(self.by_bandwidth.shape[1], -np.log(2 * radius)), 1, 3),
             "warp": optional(0.7 / np.sqrt(self.frequency), self.warped.astype(float)),
             "shear": optional(np.full(len(self.ranks[0]), 0.3)),
             "amplitude": independent(np.log([0.5, 0.1][:shapes]), 5.0),
             "stretch": independent(np.full(shapes - 1, -0.5), 1.5),
-            "curve": alike(np.full(self.by_curve.shape[1], np.log(0.1 / columns)), 2, 5),
-            "line": alike(np.full(self.lines.sum(), np.log(0.2 / columns)), 2, 5),
+            "curve": alike(np.full(curves, np.log(0.1 / columns)), 2, 5),
+            "line": alike(np.full(lines, np.log(0.2 / columns)), 2, 5),
         }
 
     def choose_sheared(self, values: Values) -> None:
@@ -135,7 +139,7 @@ class Family:
         shear[self.pairs] = values["shear"]
         variance = np.zeros(len(self.mean))
         variance[self.curves] = np.exp(self.by_curve @ values["curve"])
-        variance[self.lines] = np.exp(values["line"])
+        variance[self.lines] = np.exp(self.by_line @ values["line"])
         amplitude = np.sqrt(variance * self.share)
         projection, moved = unsheared.copy(), np.unique(self.pairs[1])
         projection[:, moved] = unsheared @ shear[:, moved]
@@ -170,7 +174,7 @@ class Family:
                 "amplitude": by_term[..., :shapes],
                 "stretch": by_term[..., shapes + 1 :],
                 "curve": by_basis[..., self.curves[in_basis]] @ self.by_curve,
-                "line": by_basis[..., self.lines[in_basis]],
+                "line": by_basis[..., self.lines[in_basis]] @ self.by_line,
             }
 
         slopes, effects = zip(*evidence.by_kernel(motions), evidence.by_basis(), strict=True)

@@ -36,6 +36,12 @@ class Findings:
         """By what factor new squared errors exceed held-out ones, which the tuning has seen."""
         return 1 + 2 * self.search.ascent.freedom / len(self.rows.y)
 
+    def errors(self) -> Floats:
+        """Return the errors to expect on rows like the search's, in units of the target."""
+        y = self.rows.y
+        held_out = self.rows.bent(self.values["bend"])[0] - self.rows.residual
+        return (y - self.target.inverse(held_out)).clip(-1e100, 1e100) * self.optimism**0.5
+
     def weighting(self) -> Weighting:
         rows, profile = self.rows, self.rows.profile(self.values)
         # With less noise than this beside the kernel, the solver would be lost in rounding.

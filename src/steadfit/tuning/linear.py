@@ -1,12 +1,45 @@
-"""A start and a regularisation for the linear kernel, where rows far out in x have leverage."""
+"""The specification for the linear kernel, where rows far out in x have leverage."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from steadfit.curve import Curve
+from steadfit.features.layout import Layout
+from steadfit.features.mapping import FeatureMap
+from steadfit.kernels import Kernel
 from steadfit.linalg.backend import Floats, Indices
 from steadfit.linalg.quantiles import quantile
+from steadfit.losses import Cauchy
+from steadfit.options import Options
+from steadfit.rows.base import Block
 from steadfit.tuning.matching import Residuals
+from steadfit.tuning.tuned import Tuned, as_given, matched, straight_target
 
 _TRIAL_OPERATIONS = 2e8
+
+
+def specify_linear(options: Options, sample: Block, count: float, layout: Layout) -> Tuned:
+    expansion = layout.expansion
+    if not options.fit_intercept:
+        expansion = replace(expansion, knot=np.zeros_like(expansion.knot))
+    width = len(expansion.column)
+    features = FeatureMap(expansion, np.zeros(width), np.zeros((width, 0)), np.ones(width))
+    complete = options.loss is not None and options.regularization is not None
+    pilot = None
+    if not (complete and options.kind.convex):
+        rows = sample.take(slice(max(2000, 4 * width)))
+        robust = straight_target(replace(options, kind=Cauchy), sample)
+        basis, y = expansion(rows.x), robust(rows.y)
+        coef = trimmed_fit(basis, y, rows.weight, options.fit_intercept)
+        if not options.kind.convex:
+            pilot = Curve(features, Kernel(), np.zeros((0, 0)), np.zeros(0), coef[:-1], coef[-1])
+        if not complete:
+            start = basis @ coef[:-1] + coef[-1]
+            held_out, prior = ridge_fit(basis, y, rows.weight, start, options.fit_intercept)
+            options = matched(options, held_out, robust.unit, prior, count)
+    target = straight_target(options, sample)
+    return Tuned(as_given(options, features, Kernel(), target), None, pilot)
 
 
 def trimmed_fit(basis: Floats, y: Floats, weight: Floats, intercept: bool) -> Floats:

@@ -29,22 +29,16 @@ class Observations:
         straight: TargetMap,
         mechanisms: Mechanisms,
     ) -> None:
-        self.y, self.weight, self.straight, self.mechanisms = (
-            y,
-            weight / weight.mean(),
-            straight,
-            mechanisms,
-        )
+        self.y, self.weight = y, weight / weight.mean()
+        self.straight, self.mechanisms = straight, mechanisms
         self.standard = np.clip(straight.standardise(y), -1e30, 1e30)
         self.valid = start.trusted.astype(float)
         self.trust = np.maximum(self.valid, _IGNORED) * self.weight
         self.first_variance = max((start.noise / straight.unit) ** 2 / 2, _LEAST_VARIANCE)
         self.least_variance = _LEAST_VARIANCE
-        self.residual, self.doubt = (
-            self.standard - straight.standardise(start.level),
-            np.zeros(len(y)),
-        )
-        self.law = Law(reach=reach_of(self.residual, 1 - self.valid))
+        self.residual = self.standard - straight.standardise(start.level)
+        self.doubt = np.zeros(len(y))
+        self.law = Law(3.0, 0.02, 0.02, reach_of(self.residual, 1 - self.valid))
         self.score: Floats | None = None
 
         self.directions, self.deviation, self.labels = _noise_directions(
@@ -131,7 +125,7 @@ def _noise_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floa
     waves, owners, frequency = cosines(layout, budget, min(budget, 8))
     segment = layout.role == Role.SEGMENT
     rises = np.diff(waves, axis=0, prepend=0) * segment[:, None]
-    indicators = np.flatnonzero(layout.role == Role.INDICATOR)
+    indicators = np.flatnonzero((layout.role == Role.INDICATOR) & ~layout.minor)
     indicators = indicators[: len(indicators) * (budget > 0 and len(indicators) < _NOISY_LEVELS)]
     levels = (np.arange(len(segment))[:, None] == indicators).astype(float)
     deviation = 0.2 / np.concatenate([frequency**0.5, np.ones(len(indicators))])

@@ -58,7 +58,7 @@ class Search:
         self.intercept, self.amplitude = intercept, amplitude
         self.fixed = [*fixed, *["amplitude"] * (amplitude is not None)]
         rows, self.large = tuning_rows(sample, layout)
-        self.expanded = layout.expansion(rows.x)
+        self.codes, self.expanded = rows.x, layout.expansion(rows.x)
         # Only bounded functions are centred: one wild cell would move a straight line's mean.
         mean = self.expanded.mean(axis=0) * (np.abs(self.expanded).max(axis=0) < 1e3)
         self.expanded -= mean

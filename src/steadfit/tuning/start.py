@@ -3,16 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from steadfit.linalg.backend import Floats, Indices
+from steadfit.linalg.backend import Floats, Indices, Mask
 from steadfit.linalg.distance import negative_squared_distances
 from steadfit.linalg.quantiles import tied_safe_deviation, typical_size
 from steadfit.linalg.threads import blocks, parallel_map
-
-Mask = NDArray[np.bool_]
 
 _NEIGHBOURS = 8
 _OUTVOTED = 0.15  # the share of wrong rows that so few neighbours reliably outvote

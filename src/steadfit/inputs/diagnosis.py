@@ -7,9 +7,10 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from steadfit import inputs
 from steadfit.assessment.uncertainty import FLAGGED_SCORE
 from steadfit.features.columns import Column, is_frame
+from steadfit.inputs.containers import header, is_dask
+from steadfit.inputs.mapping import map_eager
 from steadfit.linalg.backend import Array, namespace, to_numpy
 from steadfit.model import Judge
 
@@ -24,7 +25,7 @@ def diagnose(
     y: Any,
 ) -> Any:
     eager = partial(_diagnose_eager, judges, prefixes, columns)
-    if not inputs.is_dask(table):
+    if not is_dask(table):
         return eager(table, y)
     import pandas as pd
 
@@ -38,7 +39,7 @@ def diagnose(
         for p in prefixes
         for field in _FIELDS
     }
-    index = getattr(inputs.header(table), "index", None)
+    index = getattr(header(table), "index", None)
     return dask.frame(parts, pd.DataFrame(empty, index=index))
 
 
@@ -68,7 +69,7 @@ def _diagnose_eager(
             found += [prediction, seen - prediction, judge.scores(codes, seen)]
         return namespace(codes).stack(found, axis=1)
 
-    values = to_numpy(inputs.map_eager(of_part, columns, table, y))
+    values = to_numpy(map_eager(of_part, columns, table, y))
     data: dict[str, Any] = {}
     for prefix, block in zip(prefixes, np.split(values, len(judges), axis=1), strict=True):
         prediction, residual, score = block.T

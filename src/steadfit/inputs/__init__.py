@@ -1,0 +1,1 @@
+"""Whatever users pass as X, y and weights, and results in the same kind of container."""
