@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import blas
 
 from steadfit.kernels import Kernel
-from steadfit.linalg.backend import Floats, Indices, cholesky, inverse_root, lower_inverse
+from steadfit.linalg.backend import Floats, Indices
+from steadfit.linalg.cholesky import cholesky, inverse_root, lower_inverse
 from steadfit.linalg.lowrank import pivoted_cholesky
 from steadfit.linalg.threads import blas_threads, parallel_map
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from steadfit.kernels import Kernel
-from steadfit.linalg.backend import Array, Floats, Indices, like, lower_inverse, namespace, to_numpy
+from steadfit.linalg.backend import Array, Floats, Indices, like, namespace, to_numpy
+from steadfit.linalg.cholesky import lower_inverse
 from steadfit.linalg.threads import blocks, parallel_map
 
 _ROUNDING = 1e-11  # of the kernel's amplitude; a row with less left to explain adds only noise

@@ -6,16 +6,8 @@ import numpy as np
 
 from steadfit.curve import Curve
 from steadfit.linalg import memory
-from steadfit.linalg.backend import (
-    Array,
-    Floats,
-    inverse_root,
-    like,
-    lower_inverse,
-    namespace,
-    on_accelerator,
-    to_numpy,
-)
+from steadfit.linalg.backend import Array, Floats, like, namespace, on_accelerator, to_numpy
+from steadfit.linalg.cholesky import inverse_root, lower_inverse
 from steadfit.linalg.lowrank import LowRank, pivoted_cholesky
 from steadfit.linalg.quantiles import typical_size
 from steadfit.linalg.threads import blas_threads, blocks, parallel_map, slices, thread_count

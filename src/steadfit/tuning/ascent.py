@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from steadfit.linalg.backend import Floats, inverse_root
+from steadfit.linalg.backend import Floats
+from steadfit.linalg.cholesky import inverse_root
 
 Values = dict[str, Floats]
 

@@ -7,10 +7,13 @@ from scipy.linalg import lapack
 
 from steadfit.kernels import Kernel
 from steadfit.linalg.backend import Floats, Indices
+from steadfit.linalg.cholesky import factorise, invert_factorised
 from steadfit.linalg.distance import Distances
-from steadfit.linalg.threads import blas_threads, blocks, slices
+from steadfit.linalg.threads import blas_threads, blocks, parallel_map, slices
+from steadfit.rows.base import add
 
 _STRIP_CELLS = 2**16
+_MOST_SHARES = 4  # of one block among threads; fixed, so that sums do not depend on their number
 _CONSTANT = 10.0  # the prior variance of the intercept, which is vague beside a spread of 1
 
 
@@ -35,14 +38,19 @@ class Covariance:
     def __init__(self, kernel: Kernel, coordinates: Floats, basis: Floats, intercept: bool) -> None:
         self.kernel, self.coordinates, self.basis = kernel, coordinates, basis
         self.distances = Distances(coordinates)
-        self.strips = blocks(coordinates, len(coordinates), _STRIP_CELLS)
         self.constant = _CONSTANT * intercept
+        strips = blocks(coordinates, max(len(coordinates), 512), _STRIP_CELLS)
+        shares = int(np.clip(len(strips) // 2, 1, _MOST_SHARES))
+        self.shares = [strips[first::shares] for first in range(shares)]
         self.lower = np.zeros((len(coordinates), len(coordinates)))
-        for rows in self.strips:
-            strip = kernel.at(self.distances(coordinates[rows], rows.stop))
-            np.add(strip, self.constant, out=self.lower[rows, : rows.stop])
-        for rows in slices(len(basis), 128):
-            self.lower[rows, : rows.stop] += basis[rows] @ basis[: rows.stop].T
+
+        def fill(strips: list[slice]) -> None:
+            for rows in strips:
+                strip = kernel.at(self.distances(coordinates[rows], rows.stop))
+                strip += self.constant
+                np.add(strip, basis[rows] @ basis[: rows.stop].T, out=self.lower[rows, : rows.stop])
+
+        parallel_map(fill, self.shares)
         self.prior = kernel.amplitude + self.constant + np.einsum("ij,ij->i", basis, basis)
 
 
@@ -52,19 +60,20 @@ class Evidence:
     def __init__(self, covariance: Covariance, noise: Floats, y: Floats) -> None:
         self.covariance = covariance
         self.noise = noise + 1e-12 * covariance.prior
-        matrix = covariance.lower.copy()
-        np.fill_diagonal(matrix, covariance.prior + self.noise)
+        self.factor = covariance.lower.copy()
+        np.fill_diagonal(self.factor, covariance.prior + self.noise)
         with blas_threads(len(y)):
-            self.factor, failed = lapack.dpotrf(matrix.T, clean=False, overwrite_a=True)
-        self.dual = lapack.dpotrs(self.factor, y)[0]
+            definite = factorise(self.factor)
+        self.dual = lapack.dpotrs(self.factor.T, y)[0]
         self.value = -np.inf
-        if not failed:
+        if definite:
             self.value = -0.5 * self.dual @ y - np.log(np.diag(self.factor)).sum()
 
     def invert(self) -> tuple[Floats, Floats]:
         """Return each row's leave-one-out residual, and the variance of the fit without it."""
+        self.inverse = self.factor
         with blas_threads(len(self.dual)):
-            self.inverse = lapack.dpotri(self.factor, overwrite_c=True)[0].T
+            invert_factorised(self.inverse)
         for rows in slices(len(self.dual), 128):  # LAPACK fills in one triangle only
             self.inverse[: rows.start, rows] = self.inverse[rows, : rows.start].T
             corner = np.tril(self.inverse[rows, rows])
@@ -91,30 +100,29 @@ class Evidence:
         paired = against[:, partner]
         ends = np.column_stack([against, np.ones(count)])
         probes = np.hstack([shift, shift * paired, ends]) * dual[:, None]
-        pulled, probed = np.zeros(ends.shape), np.zeros(probes.shape)
-        slope, effect = np.zeros(2 * len(terms)), np.zeros((count, 2 * len(terms)))
 
-        def add_product(total: Floats, rows: slice, strip: Floats, matrix: Floats) -> None:
-            total[rows] += strip @ matrix[: rows.stop]
-            total[: rows.stop] += strip.T @ matrix[rows]
+        def of_share(strips: list[slice]) -> tuple[Floats, Floats, Floats, Floats]:
+            pulled, probed = np.zeros(ends.shape), np.zeros(probes.shape)
+            slope, effect = np.zeros(2 * len(terms)), np.zeros((count, 2 * len(terms)))
+            for rows in strips:
+                s = covariance.distances(covariance.coordinates[rows], rows.stop)
+                below = np.tri(rows.stop - rows.start, k=-1)
+                surprise = dual[rows, None] * dual[: rows.stop] - self.inverse[rows, : rows.stop]
+                steepness = np.zeros(s.shape)
+                for index, term in enumerate(terms):
+                    value = term(s.copy())
+                    value[:, rows] *= below
+                    steep = term.slope(s, value)
+                    steepness += steep
+                    steep *= s
+                    for column, change in ((index, value), (len(terms) + index, steep)):
+                        slope[column] += np.vdot(surprise, change)
+                        _add_product(effect[:, column], rows, change, dual)
+                _add_product(probed, rows, steepness, probes)
+                _add_product(pulled, rows, surprise * steepness, ends)
+            return pulled, probed, slope, effect
 
-        for rows in covariance.strips:
-            s = covariance.distances(covariance.coordinates[rows], rows.stop)
-            below = np.tri(rows.stop - rows.start, k=-1)
-            surprise = dual[rows, None] * dual[: rows.stop] - self.inverse[rows, : rows.stop]
-            steepness = np.zeros(s.shape)
-            for index, term in enumerate(terms):
-                value = term(s.copy())
-                value[:, rows] *= below
-                steep = term.slope(s, value)
-                steepness += steep
-                steep *= s
-                for column, change in ((index, value), (len(terms) + index, steep)):
-                    slope[column] += np.vdot(surprise, change)
-                    add_product(effect[:, column], rows, change, dual)
-            add_product(probed, rows, steepness, probes)
-            add_product(pulled, rows, surprise * steepness, ends)
-
+        pulled, probed, slope, effect = add(parallel_map(of_share, covariance.shares))
         amplitudes = np.array([term.amplitude for term in terms])
         slope[: len(terms)] += amplitudes * (dual @ dual - np.trace(self.inverse)) / 2
         effect[:, : len(terms)] += dual[:, None] * amplitudes
@@ -129,3 +137,9 @@ class Evidence:
         force = against * pulled[:, -1:] - pulled[:, :-1]
         by_motion = Derivatives(-2 * np.einsum("ij,ij->j", shift, force[:, partner]), -2 * moved)
         return by_motion, Derivatives(slope, effect)
+
+
+def _add_product(total: Floats, rows: slice, strip: Floats, matrix: Floats) -> None:
+    """Add the product of a matrix with a strip below the diagonal, and with its mirror image."""
+    total[rows] += strip @ matrix[: rows.stop]
+    total[: rows.stop] += strip.T @ matrix[rows]

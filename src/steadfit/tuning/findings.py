@@ -8,6 +8,7 @@ from steadfit.curve import Curve
 from steadfit.linalg.backend import Floats
 from steadfit.linalg.quantiles import quantile
 from steadfit.spec import Weighting
+from steadfit.tuning.evidence import Evidence
 from steadfit.tuning.matching import Residuals
 from steadfit.tuning.search import Search
 
@@ -24,7 +25,7 @@ class Findings:
         self.residuals = Residuals(self.rows.residual[dense], self.rows.weight[dense])
         self.noise = float(np.median(self.rows.variance(self.values)))
         self.doubt = float(np.median(self.rows.doubt[dense]))
-        self.pilot_error = float(np.median(self.rows.doubt[search.blocks[0]])) ** 0.5
+        self.pilot_error = float(np.median(self.rows.doubt[search.large[0]])) ** 0.5
 
     @property
     def inflation(self) -> float:
@@ -65,6 +66,8 @@ class Findings:
 
     def pilot(self) -> Curve:
         """Return the fit to the first block of rows."""
-        block, dual = self.search.here.covariances[0], self.search.duals[0]
-        features, intercept = self.search.here.member.features, block.constant * float(dual.sum())
+        member, rows = self.search.here.member, self.search.large[0]
+        block, (y, noise) = self.search.covariance(member, rows), self.rows.seen(self.values)
+        dual = Evidence(block, noise[rows], y[rows]).dual
+        features, intercept = member.features, block.constant * float(dual.sum())
         return Curve(features, self.kernel, block.coordinates, dual, dual @ block.basis, intercept)

@@ -11,7 +11,7 @@ from scipy.special import chdtrc, ndtri
 from scipy.stats import rankdata
 
 from steadfit.features.columns import Column
-from steadfit.linalg.backend import Floats, Indices, Mask
+from steadfit.linalg.backend import Array, Floats, Indices, Mask
 from steadfit.linalg.threads import parallel_map
 
 _BINS = 16
@@ -80,6 +80,6 @@ def _chance_of_groups(groups: Indices, scores: Floats) -> float:
     return float(chdtrc(freedom, between)) if freedom else 1.0
 
 
-def _association(left: Floats, right: Floats) -> Floats:
+def _association(left: Array, right: Array) -> Floats:
     """Return for each pair of rows a χ² of one degree of freedom, if their product has mean 0."""
     return (left @ right.T) ** 2 / (left**2 @ (right**2).T + 1e-20)

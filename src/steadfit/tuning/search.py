@@ -6,6 +6,7 @@ information of Gilmour, Thompson and Cullis, which costs little more than the gr
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from steadfit.linalg.threads import parallel_map
 from steadfit.rows.base import Block, add
 from steadfit.target import TargetMap
 from steadfit.tuning.ascent import Ascent, Values
-from steadfit.tuning.blocks import small_blocks, tuning_rows
+from steadfit.tuning.blocks import schedule, split, tuning_rows
 from steadfit.tuning.evidence import Covariance, Evidence
 from steadfit.tuning.families import Family, Mechanisms, Member
 from steadfit.tuning.observations import Observations
@@ -71,23 +72,13 @@ class Search:
         groups = self.family.groups(0.5 if "bandwidth" in fixed else start.radius)
         self.ascent = Ascent(groups | self.rows.groups())
         self.round = 0
-        self.blocks = self.large
 
     def run(self, on_round: Callable[[], bool]) -> None:
         """Converge on small blocks, which is cheap, and then polish on large ones."""
-        large, small = self.large, small_blocks(self.large)
-        # The more a round costs, the fewer there are.
-        schedule = [(small, 14), (large, 6)] if len(small) > 1 else [(large, 30)]
-        if len(large) > 4:
-            schedule = [(small, 11), (large, 3)]
-        for self.blocks, rounds in schedule:
-            self.here = self.position(self.ascent.values())
-            for _ in range(rounds):
-                if self.round == _SIMPLE_ROUNDS and len(small) > 1:
-                    # Near rows say most about each other, and by now it is known which are near.
-                    coordinates = self.here.member.features.coordinates(self.expanded)
-                    self.blocks = small_blocks(large, coordinates)
-                    self.here = self.position(self.here.values)
+        for size, rounds in schedule(self.large):
+            for taken in range(rounds):
+                if not taken or self.round == _SIMPLE_ROUNDS:
+                    self.divide(size)
                 if self.amplitude is not None:
                     self.ascent.place("amplitude", np.log(np.clip(self.amplitude(self), 1e-8, 1e8)))
                     self.here = self.position(self.ascent.values())
@@ -97,19 +88,26 @@ class Search:
                 if settled:
                     break
 
+    def divide(self, size: int) -> None:
+        values, coordinates = self.ascent.values(), None
+        if self.round >= _SIMPLE_ROUNDS:
+            # Near rows say most about each other, and by now it is known which are near.
+            coordinates = self.family.member(values).features.coordinates(self.expanded)
+        self.blocks = split(self.large, size, coordinates)
+        self.here = self.position(values)
+
+    def covariance(self, member: Member, rows: Indices) -> Covariance:
+        expanded, features = self.expanded[rows], member.features
+        coordinates, basis = features.coordinates(expanded), features.basis(expanded)
+        return Covariance(member.kernel, coordinates, basis, self.intercept)
+
     def joined(self, pieces: Sequence[Floats]) -> Floats:
         """Return one value a row from one array a block."""
         return np.concatenate(pieces)[np.argsort(np.concatenate(self.blocks))]
 
     def position(self, values: Values) -> Position:
         member = self.family.member(values)
-
-        def covariance(rows: Indices) -> Covariance:
-            expanded, features = self.expanded[rows], member.features
-            coordinates, basis = features.coordinates(expanded), features.basis(expanded)
-            return Covariance(member.kernel, coordinates, basis, self.intercept)
-
-        return Position(values, member, parallel_map(covariance, self.blocks))
+        return Position(values, member, parallel_map(partial(self.covariance, member), self.blocks))
 
     def evidences(self, position: Position) -> list[Evidence]:
         y, noise = self.rows.seen(position.values)
@@ -134,7 +132,6 @@ class Search:
         held += ["varying noise", "bend"] * (self.round < _TRUSTING_ROUNDS)
         step, expected = ascent.propose(gradient, information, held)
         before = sum(evidence.value for evidence in evidences)
-        self.duals = [evidence.dual for evidence in evidences]
         del evidences
         for length in (1.0, 0.35, 0.1):
             there = self.position(ascent.values(length * step))
@@ -145,7 +142,7 @@ class Search:
                 ascent.judge(gain / max(expected, 1e-9))
             if gain > 0:
                 ascent.move(length * step)
-                self.here, self.duals = there, [trial.dual for trial in trials]
+                self.here = there
                 break
         trust = rows.trust
         if self.round >= _TRUSTING_ROUNDS - 1:
