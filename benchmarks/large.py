@@ -14,7 +14,7 @@ from benchmarks.exact import BANDWIDTH, RIDGE, SIGMA, data
 from benchmarks.harness import SHARED, header, isolated, row, timed, use_shared, watched
 from steadfit import RobustKernelRegressor
 from steadfit.linalg.threads import own_threads, parallel_map
-from steadfit.solvers import nystrom
+from steadfit.solvers import streaming
 
 FIXED = {"loss_scale": SIGMA, "bandwidth": BANDWIDTH, "regularization": RIDGE, "n_centers": 1000}
 
@@ -28,7 +28,7 @@ def fit_half_million(name):
     X, y, _ = data(500_000)
     model = RobustKernelRegressor(**FIXED)
     if name == "converged":
-        nystrom.CHEAP_PASS = np.inf  # full tolerance, in double precision
+        streaming.CHEAP_PASS = np.inf  # full tolerance, in double precision
     if name == "peer":
         X, y = X.astype(np.float32), y.astype(np.float32)
         centres = Nystroem(gamma=BANDWIDTH**-2, n_components=1000, random_state=0)
@@ -107,7 +107,7 @@ def kernel_loop():
 
     def loop(part):
         fitted = np.zeros(len(part))
-        curve.sweep(part, fitted, "float32", lambda rows: fitted[rows])
+        curve.sweep(part, fitted, "float32", lambda rows, _: fitted[rows])
 
     def alone(step):
         def of_part(part):

@@ -43,11 +43,11 @@ class Curve:
         coordinates: Array,
         fitted: Array,
         precision: str,
-        slopes: Callable[[slice], Array] | None = None,
+        slopes: Callable[[slice, Array], Array] | None = None,
     ) -> Array:
         """Add the kernel part to `fitted`, and return Kᵀ·slopes while each block is in the cache.
 
-        `slopes` is called once the rows it is given are complete in `fitted`.
+        `slopes` is given a run of rows, once they are complete in `fitted`, and their block.
         """
         coordinates = like(coordinates, coordinates, precision)
         native = isinstance(coordinates, np.ndarray) and precision == "float64"
@@ -62,5 +62,5 @@ class Curve:
             block = self.kernel.at(distances(coordinates[rows], out=spare))
             fitted[rows] += block @ dual
             if slopes:
-                total += like(slopes(rows), block) @ block
+                total += like(slopes(rows, block), block) @ block
         return total

@@ -177,7 +177,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         if kind not in ("observation", "curve"):
             raise ValueError(f"kind must be 'observation' or 'curve', not {kind!r}.")
         bands = [partial(judge.band, coverage=coverage, kind=kind) for judge in self._judges()]
-        return self._each_output(table, [*bands], (2,))
+        with own_threads():
+            return self._each_output(table, [*bands], (2,))
 
     def diagnose(self, X: Any, y: Any) -> Any:
         """Return a frame of `prediction`, `residual`, `score` and `flag` for any rows.
@@ -189,7 +190,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         """
         table = self._table(X)
         prefixes = [""] if self._flat else [f"{name}_" for name in self.target_names_]
-        return diagnose(self._judges(), prefixes, self.columns_, table, y)
+        with own_threads():
+            return diagnose(self._judges(), prefixes, self.columns_, table, y)
 
     def held_out(self) -> list[HeldOutRows]:
         """Return for each output (y, prediction, flag), each prediction made without its row.

@@ -50,7 +50,8 @@ class Output:
     def importance(self) -> Floats:
         if self.importances is None:
             assert self.fit is not None
-            self.importances = importances(self.fit)
+            with own_threads():
+                self.importances = importances(self.fit)
         return self.importances
 
     def held_out(self, columns: tuple[Column, ...]) -> HeldOutRows:
@@ -60,7 +61,7 @@ class Output:
             )
         spec, uncertainty = self.model.spec, self.judge(columns).uncertainty
         rows = self.fit.sample.rows.take(slice(len(uncertainty.held_out)))
-        fitted, variance = uncertainty.without_row(spec, self.model.curve, rows.x, rows.y)
+        fitted, variance, _ = uncertainty.recall(rows.x, rows.y)
         scores = uncertainty.standardise(spec, rows.x, rows.y, fitted, variance)
         return HeldOutRows(rows.y.copy(), spec.prediction(fitted), np.abs(scores) > FLAGGED_SCORE)
 
@@ -70,7 +71,8 @@ class Output:
                 "outliers_ is not stored with a model; diagnose(X, y) finds them again."
             )
         if isinstance(self.flags, Block):
-            self.flags = ArrayRows.of(self.flags).flags(self.judge(columns).flags)
+            with own_threads():
+                self.flags = ArrayRows.of(self.flags).flags(self.judge(columns).flags)
         return self.flags
 
     def portable(self) -> "Output":
@@ -97,10 +99,16 @@ def finish(fit: Fit, rows: Rows, columns: tuple[Column, ...], options: Options) 
     elif fit.sample.complete:
         output.flags = rows.flags(output.judge(columns).flags)
     else:
-        output.flags = rows.flags(
-            partial(output.judge(columns).quick_flags, fit.solution.precision)
-        )
+        judge = output.judge(columns)
+        output.flags = rows.flags(partial(judge.quick_flags, _least_precision(fit)))
     return output
+
+
+def _least_precision(fit: Fit) -> str:
+    """Return the least precision that evaluates the curve well within the noise."""
+    rows, fitted = fit.working.take(slice(1000)), fit.solution.fitted[:1000]
+    rounding = np.abs(fit.solution.curve(rows.x, "float32") - fitted).max()
+    return "float32" if rounding < 0.05 * np.median(np.abs(rows.y - fitted)) else "float64"
 
 
 def _learned(fit: Fit, options: Options, everything: Block | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from steadfit.kernels import Kernel, Term
+from steadfit.linalg.cholesky import cholesky, inverse_root
 from steadfit.linalg.gram import Gram
 from steadfit.linalg.inverse import NearInverse
 from steadfit.linalg.lowrank import pivoted_cholesky
@@ -43,3 +44,14 @@ def test_thread_limits_are_respected_and_restored():
     with own_threads():
         pass
     assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("size", [0, 1, 70])
+def test_factors_match_numpy(rng, size, order):
+    half = rng.standard_normal((size, 2 * size))
+    matrix = half @ half.T
+    lower = np.tril(cholesky(matrix.copy(order)))
+    np.testing.assert_allclose(lower, np.linalg.cholesky(matrix), atol=1e-10)
+    root = inverse_root(matrix.copy(order))
+    np.testing.assert_allclose(root.T @ root, np.linalg.inv(matrix), atol=1e-10)

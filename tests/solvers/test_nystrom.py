@@ -2,8 +2,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from sklearn import clone
 
 from steadfit import RobustKernelRegressor, losses
+from steadfit.rows.arrays import ArrayRows
+from steadfit.solvers import streaming
 from tests.references import KERNELS, VALUES, gram, noisy_wave, rmse, wave
 
 FIXED = {"loss_scale": 0.3, "bandwidth": 0.6, "regularization": 1e-5}
@@ -14,11 +17,11 @@ FIXED = {"loss_scale": 0.3, "bandwidth": 0.6, "regularization": 1e-5}
 def test_with_every_row_a_centre_it_is_the_exact_fit(rng, loss, clip):
     X, y = noisy_wave(rng, 60)
     weight, options = rng.integers(0, 3, 60), FIXED | {"regularization": 1e-2, "clip": clip}
-    exact, nystrom = (
+    exact, centred = (
         RobustKernelRegressor(loss, kernel="matern32", **options, **how).fit(X, y, weight)
         for how in ({"solver": "exact"}, {"n_centers": 60})
     )
-    assert nystrom.objective_ == pytest.approx(exact.objective_, rel=1e-4)
+    assert centred.objective_ == pytest.approx(exact.objective_, rel=1e-4)
 
 
 def test_streaming_reaches_the_optimum_over_all_rows(rng):
@@ -73,3 +76,37 @@ def test_detail_too_fine_for_a_random_sample_is_found(rng):
     truth = np.sin(2 * np.pi * 300 * t) + 3 * t
     model = RobustKernelRegressor().fit(t[:, None], truth + 0.1 * rng.standard_cauchy(len(t)))
     assert rmse(model.predict(t[:, None]), truth) < 0.06
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    made, total = [], ArrayRows.sum
+    monkeypatch.setattr(ArrayRows, "sum", lambda *given: made.append(given[1]) or total(*given))
+    return made
+
+
+def test_rows_far_out_cost_few_passes_and_no_accuracy(rng, passes, monkeypatch):
+    X, new = rng.standard_t(4, (2, 100_000, 2))
+    y = np.sin(X).sum(axis=1) + 0.1 * rng.standard_normal(len(X))
+    model = RobustKernelRegressor("squared", bandwidth=2, regularization=1e-8, n_centers=150)
+    converged = clone(model).fit(X, y).predict(new)
+    assert len(passes) < 40
+    passes.clear()
+    monkeypatch.setattr(streaming, "CHEAP_PASS", 0)
+    early = model.fit(X, y).predict(new)
+    assert sum(sweep.stride == 1 for sweep in passes) <= 4
+    truth = np.sin(new).sum(axis=1)
+    assert rmse(early, truth) < 1.02 * rmse(converged, truth)
+
+
+@pytest.mark.parametrize(("ridge", "precision"), [(1e-3, "float32"), (1e-14, "float64")])
+def test_single_precision_is_used_only_where_it_is_enough(
+    rng, passes, monkeypatch, ridge, precision
+):
+    X = rng.uniform(size=(20_000, 2))
+    y = wave(X) + 0.1 * rng.standard_normal(len(X))
+    model = RobustKernelRegressor("squared", bandwidth=1, regularization=ridge, n_centers=60)
+    converged = clone(model).fit(X, y).predict(X)
+    monkeypatch.setattr(streaming, "CHEAP_PASS", 0)
+    assert rmse(model.fit(X, y).predict(X), wave(X)) < 1.05 * rmse(converged, wave(X))
+    assert passes[-1].precision == precision

@@ -15,15 +15,17 @@ def importances(fit: Fit) -> Floats:
     features = spec.features
     expanded = features.expand(rows.x)
     coordinates, basis = features.coordinates(expanded), features.basis(expanded)
-    fitted, owner = spec.clipped(curve.at(coordinates, basis)), features.expansion.column
+    fitted, owner = curve.at(coordinates, basis), features.expansion.column
     change = np.roll(expanded, 1, axis=0) - expanded  # the sample is in random order
     in_basis = features.basis(change)
 
     def effect(column: int) -> float:
-        own = owner == column
-        moved = coordinates + change[:, own] @ features.projection[own]
-        shuffled = curve.at(moved, basis + in_basis * own[features.in_basis])
-        return float(rows.weight @ (spec.clipped(shuffled) - fitted) ** 2)
+        own, shuffled = owner == column, fitted
+        if features.in_distance[column]:
+            shuffled = curve.at(coordinates + change[:, own] @ features.projection[own], basis)
+        linear = own[features.in_basis]
+        shuffled = shuffled + in_basis[:, linear] @ curve.coef[linear]
+        return float(rows.weight @ (spec.clipped(shuffled) - spec.clipped(fitted)) ** 2)
 
     effects = np.array(parallel_map(effect, range(rows.x.shape[1])))
     return effects / (effects.sum() or 1.0)

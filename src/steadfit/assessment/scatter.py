@@ -8,8 +8,9 @@ from scipy.special import ndtri, stdtrit
 from steadfit.features.columns import Column
 from steadfit.features.layout import lay_out
 from steadfit.features.mapping import Expansion
-from steadfit.linalg.backend import Array, Floats, like, namespace
+from steadfit.linalg.backend import Array, Floats, Mask, like, namespace
 from steadfit.linalg.quantiles import quantile, tied_safe_deviation
+from steadfit.linalg.threads import blocks
 from steadfit.noise import Law, Profile
 from steadfit.rows.base import Block
 from steadfit.target import TargetMap
@@ -41,7 +42,9 @@ class Scatter:
     """The deviation of the Gaussian that matches them."""
 
     def deviation(self, codes: Array, fitted: Array, variance: Array) -> Array:
-        return (self.profile(self.expansion(_with_fit(codes, fitted))) + variance) ** 0.5
+        runs = blocks(codes, codes.shape[1] + len(self.profile.slopes)) or [slice(0, 0)]
+        noise = [self.profile(self.expansion(_with_fit(codes[run], fitted[run]))) for run in runs]
+        return (namespace(fitted).concat(noise) + variance) ** 0.5
 
     def widened(self, factor: float) -> "Scatter":
         scale, unit = factor * self.scale, factor * self.score_unit
@@ -62,18 +65,23 @@ def _with_fit(codes: Array, fitted: Array) -> Array:
 
 
 def learn_scatter(
-    rows: Block, fitted: Floats, variance: Floats, columns: tuple[Column, ...]
+    rows: Block, fitted: Floats, variance: Floats, columns: tuple[Column, ...], major: Mask
 ) -> Scatter:
-    """Fit the tuner's model of the noise to rows in working units and their held-out fit."""
+    """Fit the tuner's model of the noise to rows in working units and their held-out fit.
+
+    The noise may follow the `major` columns and the fit.
+    """
     ones = np.ones(len(fitted))
     offset = float(quantile(rows.y - fitted, 0.5, rows.weight))
     y, codes = rows.y - offset, _with_fit(rows.x, fitted)
-    layout = lay_out(codes, (*columns, Column("fit")), min(max(48 // len(columns), 4), 12))
+    width = max(int(major.sum()), 1)
+    segments = min(max(48 // width, 4), 12)
+    layout = lay_out(codes, (*columns, Column("fit")), segments, np.append(major, True))
     noise = tied_safe_deviation(y - fitted)
     start = Start(np.abs(y - fitted) <= 3 * noise, fitted, noise * 2**0.5, 1.0)
     expanded = layout.expansion(codes)
     mean = expanded.mean(axis=0)
-    mechanisms = Mechanisms(bend=False, noise_waves=min(3 * len(columns) + 9, len(y) // 40))
+    mechanisms = Mechanisms(bend=False, noise_waves=min(3 * width + 9, len(y) // 40))
     seen = Observations(y, ones, expanded - mean, layout, start, TargetMap(0, 1), mechanisms)
     ascent = Ascent(seen.groups())
     for round_ in range(_ROUNDS):
@@ -106,9 +114,10 @@ def learn_scatter(
     # Scores allow for a heavy tail if enough rows show it, but too little for errors to hide in.
     gaussian = max(body / ndtri(5 / 6), 0.3)
     deviation = np.clip(tail / ndtri((1 + level) / 2), gaussian, 1.6 * gaussian)
+    used = profile.slopes != 0
     return Scatter(
-        layout.expansion,
-        profile,
+        layout.expansion.only(used),
+        replace(profile, slopes=profile.slopes[used]),
         seen.law,
         offset,
         quantiles,

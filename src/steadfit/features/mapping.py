@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steadfit.linalg.backend import Array, Floats, Indices, like, namespace
+from steadfit.linalg.backend import Array, Floats, Indices, Mask, like, namespace
 from steadfit.linalg.threads import blocks
 
 FARTHEST = 1e50  # the bound of a straight line, so that its powers stay finite
@@ -32,6 +32,13 @@ class Expansion:
     def column(self) -> Indices:
         """The column behind each function."""
         return np.concatenate([self.ramp_column, self.indicator_column])
+
+    def only(self, kept: Mask) -> "Expansion":
+        ramps, levels = np.split(kept, [len(self.knot)])
+        shapes = (each[ramps] for each in (self.knot, self.width, self.low, self.high))
+        knot, width, low, high = shapes
+        marked, level = self.indicator_column[levels], self.level[levels]
+        return Expansion(self.fill, self.ramp_column[ramps], knot, width, low, high, marked, level)
 
     def __call__(self, codes: Array) -> Array:
         xp = namespace(codes)
@@ -60,6 +67,12 @@ class FeatureMap:
     @cached_property
     def in_basis(self) -> Indices:
         return np.flatnonzero(self.amplitude)
+
+    @cached_property
+    def in_distance(self) -> Mask:
+        """Which columns move the coordinates."""
+        moving = self.expansion.column[self.projection.any(axis=1)]
+        return np.isin(np.arange(len(self.expansion.fill)), moving)
 
     def blocks(self, codes: Array, more: int = 0) -> list[slice]:
         """Return one or more runs of rows that fit the cache, with `more` numbers a row."""

@@ -11,7 +11,7 @@ from steadfit.assessment.uncertainty import FLAGGED_SCORE
 from steadfit.features.columns import Column, is_frame
 from steadfit.inputs.containers import header, is_dask
 from steadfit.inputs.mapping import map_eager
-from steadfit.linalg.backend import Array, namespace, to_numpy
+from steadfit.linalg.backend import Array
 from steadfit.model import Judge
 
 _FIELDS = ("prediction", "residual", "score", "flag")
@@ -63,13 +63,10 @@ def _diagnose_eager(
     def of_part(codes: Array, targets: Array) -> Array:
         if targets.shape[1] != len(judges):
             raise ValueError(f"y has {targets.shape[1]} outputs, but the model has {len(judges)}.")
-        found = []
-        for judge, seen in zip(judges, targets.T, strict=True):
-            prediction = judge.model.predict(codes)
-            found += [prediction, seen - prediction, judge.scores(codes, seen)]
-        return namespace(codes).stack(found, axis=1)
+        pairs = zip(judges, targets.T, strict=True)
+        return np.hstack([judge.verdicts(codes, seen) for judge, seen in pairs])
 
-    values = to_numpy(map_eager(of_part, columns, table, y))
+    values = map_eager(of_part, columns, table, y)
     data: dict[str, Any] = {}
     for prefix, block in zip(prefixes, np.split(values, len(judges), axis=1), strict=True):
         prediction, residual, score = block.T

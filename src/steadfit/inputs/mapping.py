@@ -25,7 +25,8 @@ def map_eager(
         cols.refuse_infinity(codes[rows], columns, rows.start)
         return function(codes[rows], *(values[rows] for values in targets))
 
-    return namespace(codes).concat(parallel_map(of_part, part_slices(codes)), axis=0)
+    parts = parallel_map(of_part, part_slices(codes))
+    return namespace(parts[0]).concat(parts, axis=0)
 
 
 def map_rows(

@@ -26,7 +26,7 @@ def _in_place(name: str, *flags: bytes) -> Callable[[Floats], bool]:
     signature = _capsule_name(capsule)
     integer = ctypes.c_int64 if b"int64" in signature else ctypes.c_int
     number = ctypes.POINTER(integer)
-    square = np.ctypeslib.ndpointer(np.float64, 2, flags="C_CONTIGUOUS, WRITEABLE")
+    square = np.ctypeslib.ndpointer(np.float64, 2, flags=("C_CONTIGUOUS", "WRITEABLE"))
     prototype = ctypes.CFUNCTYPE(
         None, *[ctypes.c_char_p] * len(flags), number, square, number, number
     )

@@ -1,8 +1,9 @@
 """Rows in parts, wherever the parts live."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -45,8 +46,8 @@ class Census(NamedTuple):
 
 
 def add(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
-    """Add tuples entry by entry."""
-    return tuple(sum(entries) for entries in zip(*results, strict=True))
+    """Add tuples entry by entry. Lists among them are joined."""
+    return tuple(reduce(operator.add, entries) for entries in zip(*results, strict=True))
 
 
 class Rows(ABC):

@@ -44,8 +44,6 @@ class Solution(NamedTuple):
     converged: bool
     steps: int
     solver: str
-    precision: str
-    """The least precision that evaluates the curve well within the noise."""
 
 
 class Solver(ABC):
@@ -85,8 +83,11 @@ class Solver(ABC):
                 self, point, *self.effort(), self.problem.on_step, self.boost
             )
             self.steps += steps
+        return point, self.settled(point, converged)
+
+    def settled(self, point: Floats, converged: bool) -> bool:
         # An optimum on a kink has no small gradient to show; the roundings have led up to it.
-        return point, converged or bool(self.stage.rounding and np.isfinite(point).all())
+        return converged or bool(self.stage.rounding and np.isfinite(point).all())
 
     def effort(self) -> tuple[float, int]:
         tolerance, steps = self.stage.effort

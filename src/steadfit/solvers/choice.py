@@ -49,7 +49,7 @@ def solve(problem: Problem, options: Options) -> Solution:
     affordable = affordable and not problem.rows.remote
     most = min(_MOST_CENTRES, int((free / 200) ** 0.5), count // 6 if affordable else count)
     solver = nystrom.Nystrom(problem, most, adaptive=True)
-    if affordable and len(solver.centres) == most:
+    if affordable and len(solver.span.centres) == most:
         del solver
         return exact.Exact(problem).solve()
     return solver.solve()

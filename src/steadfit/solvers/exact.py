@@ -159,4 +159,4 @@ class Exact(Solver):
             spec.features, spec.kernel, self.coordinates, dual, dual @ self.basis, float(point[-1])
         )
         objective = self.true_loss(self.rows, fitted) + spec.regularization * float(dual @ fitted)
-        return Solution(curve, fitted, objective, converged, self.steps, "exact", "float64")
+        return Solution(curve, fitted, objective, converged, self.steps, "exact")
