@@ -99,13 +99,11 @@ def test_rows_far_out_cost_few_passes_and_no_accuracy(rng, passes, monkeypatch):
     assert rmse(early, truth) < 1.02 * rmse(converged, truth)
 
 
-@pytest.mark.parametrize(("ridge", "precision"), [(1e-3, "float32"), (1e-14, "float64")])
-def test_single_precision_is_used_only_where_it_is_enough(
-    rng, passes, monkeypatch, ridge, precision
-):
+@pytest.mark.parametrize(("width", "precision"), [(0.3, "float32"), (1, "float64")])
+def test_single_precision_is_used_where_it_is_enough(rng, passes, monkeypatch, width, precision):
     X = rng.uniform(size=(20_000, 2))
     y = wave(X) + 0.1 * rng.standard_normal(len(X))
-    model = RobustKernelRegressor("squared", bandwidth=1, regularization=ridge, n_centers=60)
+    model = RobustKernelRegressor("squared", bandwidth=width, regularization=1e-5, n_centers=60)
     converged = clone(model).fit(X, y).predict(X)
     monkeypatch.setattr(streaming, "CHEAP_PASS", 0)
     assert rmse(model.fit(X, y).predict(X), wave(X)) < 1.05 * rmse(converged, wave(X))

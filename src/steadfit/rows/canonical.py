@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadfit.linalg.backend import Floats, Indices
+from steadfit.linalg.threads import parallel_map
 from steadfit.rows.base import Block
 
 
@@ -17,7 +18,10 @@ def canonical(block: Block, seed: int) -> tuple[Block, Indices]:
     starts[1:] = np.diff(block.y[order]) != 0
     if not starts.all():
         x = np.where(np.isnan(block.x), np.inf, block.x)
-        order = np.lexsort((*x.T, _rank_sums(x), block.y))
+        sums = _rank_sums(x)
+        order = np.lexsort((sums, block.y))
+        if (~starts[1:] & (np.diff(sums[order]) == 0)).any():
+            order = np.lexsort((*x.T, sums, block.y))
         x = x[order]
         starts[1:] |= (x[1:] != x[:-1]).any(axis=1)
     shuffle = np.random.default_rng(seed).permutation(np.count_nonzero(starts))
@@ -29,5 +33,5 @@ def canonical(block: Block, seed: int) -> tuple[Block, Indices]:
 
 def _rank_sums(x: Floats) -> Indices:
     """Return a sort key that depends on neither the columns' order nor their units."""
-    ranks = (np.unique(column, return_inverse=True)[1] for column in x.T)
+    ranks = parallel_map(lambda column: np.unique(column, return_inverse=True)[1], list(x.T))
     return sum((rank * rank for rank in ranks), np.zeros(len(x), dtype=np.intp))

@@ -1,6 +1,5 @@
 """The Nyström solver: some rows are centres, and the others are streamed past them."""
 
-
 import numpy as np
 
 from steadfit.linalg import memory
