@@ -20,6 +20,7 @@ _SEGMENTS = 400  # shared among the columns; with more columns than this, all st
 _AMPLE_SEGMENTS = 16
 _SCREENED_ROWS = 10_000
 _MOST_SEARCHES = 4
+_CROWDED = 0.25  # with this share of the columns in, widening by steps saves nothing
 # How many idle columns may be let in. A search soon sees through those that pass the first screen
 # by resembling a real effect, but not those that resemble the very noise it has left.
 _FIRST_ADMITTED, _LATER_ADMITTED = 1.0, 0.05
@@ -62,7 +63,7 @@ def explore(
         added = ~major & (left.chance < _LATER_ADMITTED / width)
         major = major | added
         diffuse = diffuse or left.diffuse(~major)
-        if not added.any():
+        if not added.any() or (diffuse and major.mean() > _CROWDED):
             break
     return _better(found, searched(everything)) if diffuse else found
 
