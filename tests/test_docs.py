@@ -26,3 +26,21 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
+
+
+def test_imports_run_as_the_architecture_page_says():
+    table = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8").split("\n\n")[2]
+    lines = [re.findall(r"`(.+?)`", line.split("|")[1]) for line in table.splitlines()[2:]]
+    ranks = {name.rstrip("/"): rank for rank, names in enumerate(lines) for name in names}
+
+    def rank(module):
+        parts = module.replace(".", "/").split("/")
+        return ranks.get("/".join(parts[:2]), ranks.get(parts[0]))
+
+    source = ROOT / "src" / "steadfit"
+    for path in source.rglob("*.py"):
+        code, own = path.read_text(encoding="utf-8"), path.relative_to(source).with_suffix("")
+        for package, first in re.findall(r"from steadfit\.?([\w.]*) import \(?\s*(\w+)", code):
+            imported = rank(f"{package}.{first}".lstrip("."))
+            if imported is not None and own.name != "__init__":
+                assert imported <= rank(own.as_posix()), f"{own} imports {package or first}"

@@ -100,15 +100,8 @@ def finish(fit: Fit, rows: Rows, columns: tuple[Column, ...], options: Options) 
         output.flags = rows.flags(output.judge(columns).flags)
     else:
         judge = output.judge(columns)
-        output.flags = rows.flags(partial(judge.quick_flags, _least_precision(fit)))
+        output.flags = rows.flags(partial(judge.quick_flags, fit.solution.precision))
     return output
-
-
-def _least_precision(fit: Fit) -> str:
-    """Return the least precision that evaluates the curve well within the noise."""
-    rows, fitted = fit.working.take(slice(1000)), fit.solution.fitted[:1000]
-    rounding = np.abs(fit.solution.curve(rows.x, "float32") - fitted).max()
-    return "float32" if rounding < 0.05 * np.median(np.abs(rows.y - fitted)) else "float64"
 
 
 def _learned(fit: Fit, options: Options, everything: Block | None) -> dict[str, Any]:

@@ -44,6 +44,8 @@ class Solution(NamedTuple):
     converged: bool
     steps: int
     solver: str
+    precision: str = "float64"
+    """The least precision that evaluates the curve well within the noise."""
 
 
 class Solver(ABC):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steadfit.curve import Curve
 from steadfit.linalg import memory
 from steadfit.linalg.backend import Array, Floats, like, namespace, to_numpy
 from steadfit.linalg.cholesky import lower_inverse
@@ -122,7 +123,13 @@ class Nystrom(Solver):
             penalty = self.spec.regularization * float(self.span.penalised @ point**2)
             objective = self.true_loss(self.rows, self.fitted(point)) + penalty
         curve, fitted = self.span.curve(point), to_numpy(self.fitted(point))
-        return Solution(curve, fitted, objective, converged, self.steps, "nystrom")
+        precision = "float64" if self.problem.complete else self.least_precision(curve, fitted)
+        return Solution(curve, fitted, objective, converged, self.steps, "nystrom", precision)
+
+    def least_precision(self, curve: Curve, fitted: Floats) -> str:
+        rows, fitted = self.problem.sample.take(slice(1000)), fitted[:1000]
+        rounding = np.abs(curve(rows.x, "float32") - fitted).max()
+        return "float32" if rounding < 0.05 * np.median(np.abs(rows.y - fitted)) else "float64"
 
     def streamed_stage(self, point: Floats, stages: list[Stage]) -> Stage:
         """Return the final stage whose kinks are rounded within a sliver of the noise.
