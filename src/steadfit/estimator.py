@@ -190,8 +190,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         """
         table = self._table(X)
         prefixes = [""] if self._flat else [f"{name}_" for name in self.target_names_]
+        judges = dict(zip(prefixes, self._judges(), strict=True))
         with own_threads():
-            return diagnose(self._judges(), prefixes, self.columns_, table, y)
+            return diagnose(judges, self.columns_, table, y)
 
     def held_out(self) -> list[HeldOutRows]:
         """Return for each output (y, prediction, flag), each prediction made without its row.

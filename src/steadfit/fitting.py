@@ -34,7 +34,6 @@ class Sample:
     complete: bool
     count: int
     """About how many distinct rows there are in all."""
-    weight: float
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def fit(
     drawn = rows.sample(choice.sample_size(options, rows.remote), options.seed, census)
     merged, destination = canonical(drawn, options.seed)
     count = round(total * len(merged.y) / len(drawn.y))
-    sample = Sample(merged, destination, len(drawn.y) == total, count, census.weight)
+    sample = Sample(merged, destination, len(drawn.y) == total, count)
     if options.percentile or options.theory:
         options = _with_scale_from_baseline(rows, columns, options, progress)
     spec, bandwidth, pilot, pilot_error, optimism = specify(

@@ -1,6 +1,6 @@
 """The table of predictions, residuals, scores and flags."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,62 +17,47 @@ from steadfit.model import Judge
 _FIELDS = ("prediction", "residual", "score", "flag")
 
 
-def diagnose(
-    judges: Sequence[Judge],
-    prefixes: Sequence[str],
-    columns: tuple[Column, ...],
-    table: Any,
-    y: Any,
-) -> Any:
-    eager = partial(_diagnose_eager, judges, prefixes, columns)
-    if not is_dask(table):
-        return eager(table, y)
+def diagnose(judges: Mapping[str, Judge], columns: tuple[Column, ...], table: Any, y: Any) -> Any:
+    """Return a frame of the table's library. Each judge's key starts the names of its columns."""
+    if is_dask(table):
+        from steadfit.rows import dask
+
+        of_part = partial(_as_pandas, judges, columns)
+        parts = dask.apply(of_part, dask.partitions(table), dask.aligned(y, table, "y"))
+        empty = _named(judges, np.zeros((0, 3 * len(judges))))
+        return dask.frame(parts, _beside_index(empty, header(table)))
+    if nw.dependencies.is_pandas_dataframe(table):
+        return _as_pandas(judges, columns, table, y)
+    backend: Any = nw.get_native_namespace(nw.from_native(table)) if is_frame(table) else "polars"
+    return nw.from_dict(_verdicts(judges, columns, table, y), backend=backend).to_native()
+
+
+def _as_pandas(judges: Mapping[str, Judge], columns: tuple[Column, ...], table: Any, y: Any) -> Any:
+    return _beside_index(_verdicts(judges, columns, table, y), table)
+
+
+def _beside_index(data: dict[str, Array], table: Any) -> Any:
     import pandas as pd
 
-    from steadfit.rows import dask
-
-    parts = dask.apply(
-        partial(_as_pandas, eager), dask.partitions(table), dask.aligned(y, table, "y")
-    )
-    empty = {
-        p + field: np.zeros(0, bool if field == "flag" else float)
-        for p in prefixes
-        for field in _FIELDS
-    }
-    index = getattr(header(table), "index", None)
-    return dask.frame(parts, pd.DataFrame(empty, index=index))
+    return pd.DataFrame(data, index=getattr(table, "index", None))
 
 
-def _as_pandas(eager: Any, table: Any, y: Any) -> Any:
-    import pandas as pd
-
-    return (
-        eager(table, y)
-        if is_frame(table)
-        else pd.DataFrame(eager(table, y).to_dict(as_series=False))
-    )
-
-
-def _diagnose_eager(
-    judges: Sequence[Judge],
-    prefixes: Sequence[str],
-    columns: tuple[Column, ...],
-    table: Any,
-    y: Any,
-) -> Any:
+def _verdicts(
+    judges: Mapping[str, Judge], columns: tuple[Column, ...], table: Any, y: Any
+) -> dict[str, Array]:
     def of_part(codes: Array, targets: Array) -> Array:
         if targets.shape[1] != len(judges):
             raise ValueError(f"y has {targets.shape[1]} outputs, but the model has {len(judges)}.")
-        pairs = zip(judges, targets.T, strict=True)
+        pairs = zip(judges.values(), targets.T, strict=True)
         return np.hstack([judge.verdicts(codes, seen) for judge, seen in pairs])
 
-    values = map_eager(of_part, columns, table, y)
-    data: dict[str, Any] = {}
-    for prefix, block in zip(prefixes, np.split(values, len(judges), axis=1), strict=True):
+    return _named(judges, map_eager(of_part, columns, table, y))
+
+
+def _named(prefixes: Collection[str], verdicts: Array) -> dict[str, Array]:
+    data: dict[str, Array] = {}
+    for prefix, block in zip(prefixes, np.split(verdicts, len(prefixes), axis=1), strict=True):
         prediction, residual, score = block.T
         found = prediction, residual, np.abs(score), np.abs(score) > FLAGGED_SCORE
         data |= {prefix + field: column for field, column in zip(_FIELDS, found, strict=True)}
-    if nw.dependencies.is_pandas_dataframe(table):
-        return type(table)(data, index=table.index)
-    backend: Any = nw.get_native_namespace(nw.from_native(table)) if is_frame(table) else "polars"
-    return nw.from_dict(data, backend=backend).to_native()
+    return data

@@ -82,10 +82,10 @@ def test_parquet_stays_lazy_and_is_read_in_batches(parquet, monkeypatch):
 
 def test_parquet_is_written_back_with_its_own_types(parquet, tmp_path):
     table = read_table(parquet, targets=["y"])
-    write_table(table, tmp_path / "out.parquet", {"fitted": [1.0, 2.0, 3.0]})
+    write_table(table, tmp_path / "out.parquet", lambda *_: {"fitted": [1.0, 2.0, 3.0]})
     written = pl.read_parquet(tmp_path / "out.parquet")
     assert written[:, :-1].equals(pl.read_parquet(parquet, glob=False))
-    write_table(table, tmp_path / "out.csv", {"fitted": [1.0, 2.0, 3.0]})
+    write_table(table, tmp_path / "out.csv", lambda *_: {"fitted": [1.0, 2.0, 3.0]})
     assert pl.read_csv(tmp_path / "out.csv")["tags"].to_list() == ["[1]", "[]", None]
 
 

@@ -9,30 +9,33 @@ import pytest
 from steadfit.cli.errors import InputError
 from steadfit.cli.tables import check_outputs, read_table, read_table_like, write, write_table
 
-ADDED = {"fitted": np.array([1.5, np.nan]), "outlier": np.array([True, False])}
 TEXT = "city;area\nLyon ;1.200,5\n\nlyon;n/a\n"
 WRITTEN = "city;area;fitted;outlier\nLyon ;1.200,5;1,5;1\nlyon;n/a;;0\n"
 
 
+def added(batch, rows):
+    return {"fitted": np.array([1.5, np.nan]), "outlier": np.array([True, False])}
+
+
 @pytest.mark.parametrize(("name", "separator"), [("out.csv", ";"), ("out.TSV", "\t")])
 def test_own_cells_and_dialect_are_kept(file, tmp_path, name, separator):
-    write_table(read_table(file(TEXT)), tmp_path / name, ADDED)
+    write_table(read_table(file(TEXT)), tmp_path / name, added)
     assert (tmp_path / name).read_text() == WRITTEN.replace(";", separator)
 
 
 def test_units_and_totals_keep_their_lines(file, capfd):
-    write_table(read_table(file("k,a,b\n,m,kg\nu,1,2\nv,3,4\nTotal,4,6\n")), "-", ADDED)
+    write_table(read_table(file("k,a,b\n,m,kg\nu,1,2\nv,3,4\nTotal,4,6\n")), "-", added)
     expected = "k,a,b,fitted,outlier\n,m,kg,,\nu,1,2,1.5,1\nv,3,4,,0\nTotal,4,6,,\n"
     assert capfd.readouterr().out == expected
 
 
 def test_standard_output(file, capfd):
-    write_table(read_table(file(TEXT)), "-", ADDED)
+    write_table(read_table(file(TEXT)), "-", added)
     assert capfd.readouterr().out == WRITTEN
 
 
 def test_a_windows_file_comes_back_as_marked_utf8(file, tmp_path):
-    write_table(read_table(file("city\nNîmes\nNîmes\n", "cp1252")), tmp_path / "out.csv", ADDED)
+    write_table(read_table(file("city\nNîmes\nNîmes\n", "cp1252")), tmp_path / "out.csv", added)
     assert (
         (tmp_path / "out.csv").read_bytes().decode().startswith("\ufeffcity,fitted,outlier\nNîmes")
     )
@@ -42,7 +45,7 @@ def test_formulas_stay_text_and_still_match_their_categories(file, tmp_path):
     formulas = ["=1+1", "@SUM(A1)", "-2+3", "+A1", " =1", "-E1"]
     harmless = ["-5", "-1.5e-3", "-1,234.5", "-$5", "+3", "-", "a=b"]
     table = read_table(file(pl.DataFrame({"=v": (formulas + harmless) * 2, "k": 1}).write_csv()))
-    write_table(table, tmp_path / "out.csv", {"=v_fitted": np.full(26, -1.0)})
+    write_table(table, tmp_path / "out.csv", lambda *_: {"=v_fitted": np.full(26, -1.0)})
     written = pl.read_csv(tmp_path / "out.csv")
     assert written.columns == ["'=v", "k", "'=v_fitted"]
     assert written["'=v"].to_list() == (["'" + each for each in formulas] + harmless) * 2
@@ -52,7 +55,7 @@ def test_formulas_stay_text_and_still_match_their_categories(file, tmp_path):
 
 
 def test_an_earlier_column_gives_way_to_a_result(file, tmp_path):
-    write_table(read_table(file("x,outlier\n1,7\n2,8\n")), tmp_path / "out.csv", ADDED)
+    write_table(read_table(file("x,outlier\n1,7\n2,8\n")), tmp_path / "out.csv", added)
     assert (
         (tmp_path / "out.csv").read_text().startswith("x,outlier_input,fitted,outlier\n1,7,1.5,1")
     )
@@ -121,4 +124,4 @@ def test_a_closed_pipe_is_left_to_the_command(file, monkeypatch):
     with open(writer, "wb", buffering=0) as pipe:
         monkeypatch.setattr(sys, "stdout", SimpleNamespace(buffer=pipe))
         with pytest.raises(BrokenPipeError):
-            write_table(table, "-", ADDED)
+            write_table(table, "-", added)

@@ -6,7 +6,7 @@ To fit::
     table = read_table(path, ReadOptions(decimal=","), targets=["Price"], drop=["notes"])
     X, y = table.select(table.features), table.select(table.targets)
     saved = table.schema.to_dict()  # plain JSON
-    write_table(table, rows_path, {"price_fitted": fitted, "outlier": flagged})
+    write_table(table, rows_path, lambda X, rows: {"outlier": flagged[rows]})
 
 To predict::
 

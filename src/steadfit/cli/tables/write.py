@@ -28,12 +28,12 @@ _FORMULA_START = r"^(?:\s*[-+=@]|[\t\r])"
 _SIGNED_FIGURE = r"^\s*[-+](?:-*|[\d\s.,'’%\p{Sc}]+(?:[eE][-+]?\d+)?)$"
 
 
-def write_table(table: Table, path: str | os.PathLike[str], added: Results | BatchResults) -> None:
+def write_table(table: Table, path: str | os.PathLike[str], added: BatchResults) -> None:
     """Write one line for each input row: its own cells, then the added numbers.
 
-    `added` maps names to whole columns, or is a function that gives them for a batch of the
-    features and its slice of the rows, which keeps memory small. NaN is written as an empty cell
-    and a boolean as 0 or 1. The suffix picks Parquet, TSV or CSV, and "-" is standard output.
+    `added` gives named columns for a batch of the features and its slice of the rows, which keeps
+    memory small. NaN is written as an empty cell and a boolean as 0 or 1. The suffix picks
+    Parquet, TSV or CSV, and "-" is standard output.
     """
     name = os.fspath(path)
     try:
@@ -55,18 +55,14 @@ def write_table(table: Table, path: str | os.PathLike[str], added: Results | Bat
         raise write_error(name, error) from None
 
 
-def _rows(table: Table, added: Results | BatchResults, spool: Path) -> pl.LazyFrame:
-    if callable(added):
-        parts = []
-        for start in range(0, table.n_rows, BATCH_ROWS):
-            batch = table.select(table.features).lazy().slice(start, BATCH_ROWS).collect()
-            parts.append(spool / f"{start}.arrow")
-            _numbers(added(batch, slice(start, start + batch.height)), batch.height).write_ipc(
-                parts[-1]
-            )
-        results = pl.scan_ipc(parts, glob=False)
-    else:
-        results = _numbers(added, table.n_rows).lazy()
+def _rows(table: Table, added: BatchResults, spool: Path) -> pl.LazyFrame:
+    parts = []
+    for start in range(0, table.n_rows, BATCH_ROWS):
+        batch = table.select(table.features).lazy().slice(start, BATCH_ROWS).collect()
+        numbers = _numbers(added(batch, slice(start, start + batch.height)), batch.height)
+        parts.append(spool / f"{start}.arrow")
+        numbers.write_ipc(parts[-1])
+    results = pl.scan_ipc(parts, glob=False)
 
     # Scripts look for the results by name, so an earlier column of that name gives way.
     own, new = table.own.collect_schema().names(), results.collect_schema().names()
