@@ -146,7 +146,7 @@ def cluster():
         return result
 
     DaskRows.sum = counted
-    header("rows in 8 partitions", "data, MB", "median MB an iteration", "seconds")
+    header("rows in 8 partitions", "data, MB", "least MB a pass", "most", "seconds")
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **options) as workers, Client(workers):
         for rows in (250_000, 2_500_000):
@@ -155,7 +155,7 @@ def cluster():
             y = 10 * da.sin(np.pi * X[:, 0] * X[:, 1]) + rng.standard_cauchy(rows, chunks=size)
             sizes.clear()
             seconds = timed(lambda X=X, y=y: RobustKernelRegressor(**FIXED).fit(X, y))[0]
-            row(f"{rows:,}", X.nbytes / 1e6, float(np.median(sizes)) / 1e6, seconds)
+            row(f"{rows:,}", X.nbytes / 1e6, min(sizes) / 1e6, max(sizes) / 1e6, seconds)
 
 
 def cuda():
