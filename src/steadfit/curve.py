@@ -8,7 +8,7 @@ import numpy as np
 
 from steadfit.features.mapping import FeatureMap
 from steadfit.kernels import Kernel
-from steadfit.linalg.backend import Array, Floats, like, namespace
+from steadfit.linalg.backend import Array, Floats, like, namespace, quickest
 from steadfit.linalg.distance import Distances
 from steadfit.linalg.threads import blocks
 
@@ -29,9 +29,10 @@ class Curve:
         return Distances(self.centres)
 
     def __call__(self, codes: Array, precision: str = "float64") -> Array:
-        runs = self.features.blocks(codes)
-        parts = [self.at(*self.features(codes[rows]), precision) for rows in runs]
-        return namespace(codes).concat(parts)
+        quick = quickest(codes)
+        runs = self.features.blocks(quick)
+        parts = [self.at(*self.features(quick[rows]), precision) for rows in runs]
+        return like(namespace(quick).concat(parts), codes, "float64")
 
     def at(self, coordinates: Array, basis: Array, precision: str = "float64") -> Array:
         fitted = basis @ like(self.coef, basis) + self.intercept

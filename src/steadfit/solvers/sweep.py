@@ -12,6 +12,7 @@ from steadfit.linalg.backend import (
     Floats,
     like,
     namespace,
+    quickest,
     to_numpy,
 )
 from steadfit.rows.base import Block, add
@@ -46,7 +47,7 @@ class Sweep:
     probe: Probe | None = None
 
     def __call__(self, part: Block) -> Totals:
-        part = part.take(slice(None, None, self.stride))
+        part = Block._make(map(quickest, part.take(slice(None, None, self.stride))))
         runs = self.curve.features.blocks(part.x)
         return Totals(*add(self.of_block(part.take(run)) for run in runs))
 
