@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from steadfit.estimator import RobustKernelRegressor
     from steadfit.persistence import load, save
 
+    __version__: str
+
 __all__ = ["RobustKernelRegressor", "datasets", "load", "losses", "metrics", "plots", "save"]
 
 _HOMES = {"RobustKernelRegressor": "estimator", "load": "persistence", "save": "persistence"}
@@ -15,6 +17,8 @@ _HOMES = {"RobustKernelRegressor": "estimator", "load": "persistence", "save": "
 
 def __getattr__(name: str) -> Any:
     # Names load on first use, so that the command can show its help without importing SciPy.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("steadfit")
     if name not in __all__:
         raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
     module = import_module(f"steadfit.{_HOMES.get(name, name)}")
@@ -22,4 +26,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]
