@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from rich.console import Console
+from sklearn.callback import FitCallback
 
 
-class Progress:
+class Progress(FitCallback):
     """A stopwatch with a spinner, which is also a scikit-learn fit callback."""
 
     def __init__(self) -> None:
@@ -44,13 +45,6 @@ class Progress:
         for outer in self._stages[-1:]:
             self.seconds[outer] = self.seconds.get(outer, 0) - spent
             self._status.update(outer.capitalize())
-
-    def setup(self, estimator: Any, context: Any) -> None:
-        """Required of a callback, as are the next two."""
-
-    def teardown(self, estimator: Any, context: Any) -> None: ...
-
-    def on_fit_task_begin(self, estimator: Any, context: Any) -> None: ...
 
     def on_fit_task_end(self, estimator: Any, context: Any) -> bool:
         task = context.task_name
