@@ -1,51 +1,13 @@
-"""Cholesky factors and their inverses, in the lower triangle of a matrix.
-
-SciPy's Python wrappers of LAPACK hold the GIL, so that threads would take turns. The same routines
-are called here through `scipy.linalg.cython_lapack`, which lets them run side by side.
-"""
-
-import ctypes
-from collections.abc import Callable
+"""Cholesky factors and their inverses, in the lower triangle of a matrix."""
 
 import numpy as np
-from scipy.linalg import cython_lapack
 
-from steadfit.linalg.backend import Array, Floats, is_tensor, namespace
+from steadfit.linalg.backend import Array, is_tensor, namespace
+from steadfit.linalg.lapack import in_place
 
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
-
-def _in_place(name: str, *flags: bytes) -> Callable[[Floats], bool]:
-    """Return a routine of (*flags, n, matrix, n, info), which tells whether it succeeded."""
-    capsule = cython_lapack.__pyx_capi__[name]
-    signature = _capsule_name(capsule)
-    integer = ctypes.c_int64 if b"int64" in signature else ctypes.c_int
-    number = ctypes.POINTER(integer)
-    square = np.ctypeslib.ndpointer(np.float64, 2, flags=("C_CONTIGUOUS", "WRITEABLE"))
-    prototype = ctypes.CFUNCTYPE(
-        None, *[ctypes.c_char_p] * len(flags), number, square, number, number
-    )
-    routine = prototype(_capsule_pointer(capsule, signature))
-
-    def call(matrix: Floats) -> bool:
-        count, width = matrix.shape
-        assert count == width
-        info = integer()
-        routine(*flags, integer(count), matrix, integer(max(count, 1)), info)
-        return not info.value
-
-    return call
-
-
-# LAPACK reads by columns, so its upper triangle is the lower one here.
-factorise = _in_place("dpotrf", b"U")
-invert_factorised = _in_place("dpotri", b"U")
-_invert_triangle = _in_place("dtrtri", b"U", b"N")
+factorise = in_place("dpotrf")
+invert_factorised = in_place("dpotri")
+_invert_triangle = in_place("dtrtri")
 
 
 def lower_inverse(lower: Array) -> Array:
