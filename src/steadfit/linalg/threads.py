@@ -1,14 +1,15 @@
-"""Threads over cache-sized blocks, as many as the user allows the BLAS.
+"""Threads over cache-sized blocks, as many as the user allows the BLAS and there are cores for.
 
 NumPy and SciPy each bring a BLAS whose idle threads spin, and elementwise work would use one core
 only. So the BLAS is held to one thread while blocks run side by side.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
@@ -21,14 +22,27 @@ Result = TypeVar("Result")
 
 BLOCK_CELLS = 2**18
 _DEVICE_CELLS = 2**28
+_THREADED_SIZE = 1200  # the smallest matrix that the BLAS's own threads factorise faster
+_LIMIT_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
-_owner = threading.Lock()  # the BLAS limit is global, so one caller at a time may change it
+_owner = threading.Lock()  # a BLAS limit can be global, so one caller at a time may change it
 _local = threading.local()
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _allowed_threads() -> int:
+    from joblib import cpu_count  # slow to import; it knows affinity and a container's quota
+
+    limits = [blas.num_threads for blas in _blas().lib_controllers]
+    if not limits:  # threadpoolctl cannot see Apple's Accelerate
+        # OpenMP takes a list, with one number for each level of nesting.
+        values = (os.environ.get(name, "").split(",")[0].strip() for name in _LIMIT_VARIABLES)
+        limits = [int(value) for value in values if value.isdecimal() and int(value)]
+    return min([cpu_count(), *limits])
 
 
 @contextmanager
@@ -38,8 +52,10 @@ def own_threads() -> Iterator[None]:
         yield
         return
     try:
-        count = min((blas.num_threads for blas in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
+        count = _allowed_threads()
+        # Under MKL and OpenMP a limit binds only the thread that sets it.
+        hold_blas = partial(_blas().limit, limits=1)
+        with hold_blas(), ThreadPoolExecutor(count, initializer=hold_blas) as pool:
             _local.pool, _local.count = pool, count
             yield
     finally:
@@ -54,7 +70,7 @@ def thread_count() -> int:
 @contextmanager
 def blas_threads(size: int) -> Iterator[None]:
     """Hand the cores back to the BLAS for one factorisation, if a matrix of this size gains."""
-    if thread_count() == 1 or size < 1200:
+    if thread_count() == 1 or size < _THREADED_SIZE:
         yield
         return
     with _blas().limit(limits=thread_count()):
