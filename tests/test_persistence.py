@@ -2,6 +2,7 @@ import json
 import pickle
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,72 @@ def test_a_damaged_or_foreign_file_is_refused(saved, damage):
         steadfit.load(saved)
 
 
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rewrite(path, contents):
+    """Write an archive whose checksums are valid, whatever it holds."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in contents.items():
+            archive.writestr(name, data)
+
+
+def header(shape="(2,)", descr="'<f8'"):
+    return f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(header()[:-1], id="unclosed"),
+        pytest.param("  a\n b", id="indented"),
+        pytest.param("-" * 9000 + "1", id="nested"),
+        pytest.param(header(descr="'f8,,'"), id="type"),
+        pytest.param(header(f"({10**15},)"), id="petabytes"),
+        pytest.param(header(f"({10**30},)"), id="overflow"),
+        pytest.param(header("(1,)"), id="too few"),
+        pytest.param(header("(3,)"), id="too many"),
+    ],
+)
+def test_a_damaged_array_header_is_refused(tmp_path, text):
+    def load(text):
+        start = np.lib.format.magic(1, 0) + len(text).to_bytes(2, "little") + text.encode()
+        array = start + np.array([3, 4], "<f8").tobytes()
+        rewrite(tmp_path / "m", contents | {"model.json": json.dumps(document), "a.npy": array})
+        return steadfit.load(tmp_path / "m")
+
+    contents = members(MODELS / "version1.steadfit")
+    document = json.loads(contents["model.json"])
+    document["state"]["dict"]["metadata"] = {"array": "a.npy"}
+    assert load(header()).metadata_.tolist() == [3, 4]
+    with pytest.raises(ValueError, match="is damaged"):
+        load(text)
+
+
+@pytest.mark.filterwarnings("ignore")  # NumPy remarks on some of the damaged headers
+def test_random_damage_behind_valid_checksums_raises_one_error(rng, tmp_path):
+    contents, refusals = members(MODELS / "version1.steadfit"), []
+    for name in rng.choice(list(contents), 300):
+        data = bytearray(contents[name])
+        for place in rng.integers(data.index(b"}") + 1, size=rng.integers(1, 4)):
+            data[place] = rng.choice(list(b"(){}[]'\",:-\\\n\0\xff 0189eLOUV"))
+        rewrite(tmp_path / "m", contents | {name: data})
+        try:
+            steadfit.load(tmp_path / "m")
+        except ValueError as error:
+            refusals.append(str(error))
+    assert len(refusals) > 270  # a few changes leave a valid file
+    assert all("is damaged" in refusal for refusal in refusals)
+
+
+def test_a_want_of_memory_is_not_called_damage(monkeypatch):
+    monkeypatch.setattr(np, "frombuffer", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        steadfit.load(MODELS / "version1.steadfit")
+
+
 def test_a_newer_file_is_refused(saved):
     with zipfile.ZipFile(saved, "w") as archive:
         archive.writestr("model.json", json.dumps({"format": "steadfit model", "version": 99}))
@@ -97,7 +164,7 @@ def test_pickled_arrays_are_not_unpickled(saved):
             np.save(member, np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="not a steadfit model") as refusal:
         steadfit.load(saved)
-    assert "allow_pickle" in str(refusal.value.__cause__)
+    assert "OBJECT array" in str(refusal.value.__cause__)
 
 
 def test_a_failed_save_leaves_the_old_file(saved):

@@ -7,11 +7,11 @@ raise `FORMAT_VERSION` and rewrite older documents in `_read`.
 import json
 import os
 import zipfile
-import zlib
 from dataclasses import fields
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit import losses
@@ -86,7 +86,9 @@ def load(path: str | os.PathLike[str]) -> RobustKernelRegressor:
                     raise ValueError("another format")
                 if document["version"] <= FORMAT_VERSION:
                     return _read(document, archive)
-        except _DAMAGE as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # the zip, JSON and NumPy parsers raise errors of many kinds
             raise ValueError(
                 f"{os.fspath(path)} is not a steadfit model file, or is damaged or cut short. "
                 "Copy it again, or fit and save the model again."
@@ -95,12 +97,6 @@ def load(path: str | os.PathLike[str]) -> RobustKernelRegressor:
         f"{os.fspath(path)} has format version {document['version']}, which is newer than this "
         f"steadfit reads (up to {FORMAT_VERSION}). Upgrade steadfit."
     )
-
-
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(LookupError, TypeError, ValueError, AttributeError),
-)
 
 
 def _read(document: dict[str, Any], archive: zipfile.ZipFile) -> RobustKernelRegressor:
@@ -146,6 +142,17 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return tuple(_decode(value["tuple"], archive))
     if "array" in value:
         with archive.open(value["array"]) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
+            return _read_array(member)
     held = {key: _decode(item, archive) for key, item in value["dict"].items()}
     return _CLASSES[value["class"]](**held) if "class" in value else held
+
+
+def _read_array(member: IO[bytes]) -> NDArray[Any]:
+    """Read a .npy file. NumPy's reader would allocate whatever a damaged header asks for."""
+    np.lib.format.read_magic(member)
+    try:
+        shape, by_columns, dtype = np.lib.format.read_array_header_1_0(member)
+    except MemoryError as error:  # how Python's parser refuses deep nesting
+        raise ValueError("a malformed header") from error
+    values = np.frombuffer(member.read(), dtype).copy()
+    return values.reshape(shape, order="F" if by_columns else "C")
