@@ -2,6 +2,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -104,3 +105,43 @@ def test_parquet_damaged_in_the_middle(tmp_path):
     path.write_bytes(content[:8] + bytes(500) + content[508:])
     with pytest.raises(InputError, match="damaged"):
         read_table(path)
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], [None, "site", "y"], [None, "up", 1], [None, None, 2], [None, None, 3]]:
+        book.active.append(row)
+    for cells in ("B3:B4", "C2:D2", "C3:D3", "H1:H9"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "book.xlsx")
+    frame = read_table(tmp_path / "book.xlsx", targets=["y"]).frame
+    assert frame.to_dict(as_series=False) == {"site": ["up", "up", None], "y": [1, 2, 3]}
+
+
+@pytest.mark.parametrize("offset", ["+05:30", "-03:30", "+02:00"])
+def test_parquet_times_with_an_offset(tmp_path, offset):
+    pytest.importorskip("pyarrow")
+    moments = pd.to_datetime([f"2031-03-01 12:00{offset}"])
+    pd.DataFrame({"t": moments}).to_parquet(tmp_path / "a.parquet")
+    table = read_table(tmp_path / "a.parquet")
+    assert table.frame.collect().item() == moments.tz_convert(None)[0]
+    write_table(table, tmp_path / "out.csv", lambda *_: {"fitted": [1.0]})
+    assert pd.to_datetime(pd.read_csv(tmp_path / "out.csv")["t"])[0] == moments[0]
+
+
+@pytest.mark.parametrize(
+    "frequency", ["Y", "Y-JUN", "Q", "Q-JAN", "M", "W", "W-THU", "D", "2h", "min", "s", "ms", "ns"]
+)
+def test_parquet_periods_are_their_first_moments(tmp_path, frequency):
+    pytest.importorskip("pyarrow")
+    periods = pd.PeriodIndex(["1965-05-17 09:30", "2031-03-01", None], freq=frequency)
+    pd.DataFrame({"t": periods, "y": 1}).to_parquet(tmp_path / "a.parquet")
+    read = read_table(tmp_path / "a.parquet").frame.collect()["t"].to_list()
+    assert read == [*periods[:2].start_time, None]
+
+
+def test_other_extension_types_are_read_as_stored(tmp_path):
+    pytest.importorskip("pyarrow")
+    pd.DataFrame({"bin": pd.interval_range(0, 2), "x": [1, 2]}).to_parquet(tmp_path / "a.parquet")
+    table = read_table(tmp_path / "a.parquet")
+    assert (table.features, table.columns[0].role) == (["x"], "unused")

@@ -78,6 +78,7 @@ def test_standard_input(monkeypatch):
         (",y\nAnn,NA\nBo,2\n", {"unnamed_1": ["Ann", "Bo"], "y": [None, 2]}),
         ("400,410,y\n1,2,3\n", {"400": [1], "410": [2], "y": [3]}),
         ("a,a,b\n1,2,3\n4,5\n", {"a": [1, 4], "a_2": [2, 5], "b": [3, None]}),
+        ("x^2,y\n1,2\n", {"x^2": [1], "y": [2]}),
         ("*,^a$\n1,u\n2,v\n", {"*": [1, 2], "^a$": ["u", "v"]}),
         ('size,y\n5" pipe,1\n6" pipe,2\n', {"size": ['5" pipe', '6" pipe'], "y": [1, 2]}),
     ],
@@ -91,6 +92,7 @@ def test_small_and_odd_tables(file, text, expected):
     [
         ("", "is empty"),
         ("\n , \n", "is empty"),
+        (" \t \n", "is empty"),
         ("a,b\n", "no rows"),
         ("1.5,2\n3,4\n", "row of column names"),
         (bytes(range(256)) * 4, "binary"),

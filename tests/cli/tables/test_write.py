@@ -1,3 +1,4 @@
+import csv
 import os
 import sys
 from types import SimpleNamespace
@@ -125,3 +126,22 @@ def test_a_closed_pipe_is_left_to_the_command(file, monkeypatch):
         monkeypatch.setattr(sys, "stdout", SimpleNamespace(buffer=pipe))
         with pytest.raises(BrokenPipeError):
             write_table(table, "-", added)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("padding", ["", " "])
+@pytest.mark.parametrize("cell", ["a\r\nb", "a\rb", "a\r", "a\n\n# b", '5" ,a" \nb', "  a ", '"'])
+def test_quoted_cells_come_back_unchanged(file, tmp_path, cell, padding, end):
+    quoted = padding + '"' + cell.replace('"', '""') + '"' + padding
+    table = read_table(file(end.join(["k,y,last", f"{quoted},1,{quoted}", "b,2,c", ""])))
+    write_table(table, tmp_path / "out.csv", added)
+    with (tmp_path / "out.csv").open(newline="") as written:
+        rows = [row[:3] for row in csv.reader(written)]
+    assert rows == [["k", "y", "last"], [cell, "1", cell], ["b", "2", "c"]]
+
+
+def test_aligned_columns_are_written_with_commas(file, capfd):
+    write_table(
+        read_table(file("# Hill\na  b  y\n1     3\n4  5  6\nThe end\n"), targets=["y"]), "-", added
+    )
+    assert capfd.readouterr().out == "a,b,y,fitted,outlier\n1,,3,1.5,1\n4,5,6,,0\n"

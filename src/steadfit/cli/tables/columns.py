@@ -8,7 +8,13 @@ import polars as pl
 
 from steadfit.cli.tables.categories import are_truths, find_categories, parse_truths
 from steadfit.cli.tables.conventions import DATE_ORDER, DECIMAL
-from steadfit.cli.tables.dates import DATETIME, MICROSECONDS_PER_HOUR, parse_dates, parse_times
+from steadfit.cli.tables.dates import (
+    DATETIME,
+    MICROSECONDS_PER_HOUR,
+    are_compact_dates,
+    parse_dates,
+    parse_times,
+)
 from steadfit.cli.tables.numbers import finite, marks_look_like_grouping, parse_numbers
 from steadfit.cli.tables.options import ReadOptions
 from steadfit.cli.tables.schema import Kind, Schema
@@ -182,6 +188,9 @@ def _guess_kind(sample: pl.Series) -> Kind | None:
     best: Kind = "category"
     most = 0
     if sample.str.contains(r"\d").any():
+        # 20240131 is a number too, so it takes every cell to make such a column dates.
+        if are_compact_dates(sample):
+            return "date"
         for kind in ("number", "date", "time"):
             readable = sample.filter(_parse(sample, kind, None).is_not_null())
             if len(readable) == len(sample):

@@ -22,6 +22,11 @@ _ONE_WAY_FORMATS = ("%d-%B-%y", "%B-%d-%y", "%d-%B-%Y", "%B-%d-%Y", "%Y-%m-%d", 
 _MONTH_FORMATS = ("%d-%Y-%m", "%d-%B-%Y", "%d-%m-%Y")
 _ORDERED_FORMATS = {"dmy": ("%d-%m-%y", "%d-%m-%Y"), "mdy": ("%m-%d-%y", "%m-%d-%Y")}
 
+# Only recent years, because other runs of digits are more likely to be numbers.
+_COMPACT = (
+    r"^\s*((?:1[89]|20)[0-9]{2})([0-9]{2})([0-9]{2})"
+    r"(?:[-Tt:_ ]?([0-9]{2})(?::?([0-9]{2}))?(?::?([0-9]{2}(?:\.[0-9]+)?))? ?([-+Zz].*)?)?\s*$"
+)
 _CLOCK_AFTER_DATE = r"(?i)[ t][0-9]{1,2}(?::[0-9]{2}|\.[0-9]{2}(?:\.[0-9]{2})?\s*$).*"
 _CLOCK = (
     r"^t?(?<hour>[01]?[0-9]|2[0-4])[:.](?<minute>[0-5][0-9])"
@@ -40,6 +45,10 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
 def parse_times(text: pl.Series) -> pl.Series:
     """Hours since midnight, in UTC where a cell gives its offset."""
     return by_spelling(text, _parse_clocks)
+
+
+def are_compact_dates(text: pl.Series) -> bool:
+    return text.str.contains(_COMPACT).all() and not _parse_moments(text, ()).has_nulls()
 
 
 def order_readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -68,6 +77,7 @@ def _strptime(text: pl.Series, form: str) -> pl.Series:
 
 
 def _parse_moments(text: pl.Series, ordered_formats: Sequence[str]) -> pl.Series:
+    text = _punctuate(text)
     # Days and clock times each repeat, even where no two moments do.
     clock = text.str.extract(_CLOCK_AFTER_DATE, 0)
     days = by_spelling(
@@ -75,6 +85,16 @@ def _parse_moments(text: pl.Series, ordered_formats: Sequence[str]) -> pl.Series
     )
     since_midnight = parse_times(clock.fill_null("0:00")) * MICROSECONDS_PER_HOUR
     return days + since_midnight.round().cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def _punctuate(text: pl.Series) -> pl.Series:
+    """Spell 20240131:0930 as 2024-01-31 09:30:00."""
+    compact = text.str.contains(_COMPACT).arg_true()
+    *parts, rest = text.gather(compact).str.extract_groups(_COMPACT).struct.unnest()
+    spelt = pl.format(
+        "{}-{}-{} {}:{}:{}{}", *(part.fill_null("00") for part in parts), rest.fill_null("")
+    )
+    return text.clone().scatter(compact, pl.select(spelt).to_series())
 
 
 def _parse_days(text: pl.Series, ordered_formats: Sequence[str]) -> pl.Series:

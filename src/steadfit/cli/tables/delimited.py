@@ -16,9 +16,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadfit.cli.errors import InputError
-from steadfit.cli.tables.layout import HEAD_ROWS, find_header, grid, is_blank, lay_out
+from steadfit.cli.tables.aligned import SPACE, align
+from steadfit.cli.tables.layout import Rows, find_header, grid, lay_out, names_held
+from steadfit.cli.tables.limits import HEAD_ROWS
 from steadfit.cli.tables.numbers import parse_numbers
 from steadfit.cli.tables.options import ReadOptions
+from steadfit.cli.tables.roles import RowRole, is_blank, row_roles
 from steadfit.cli.tables.schema import Schema
 from steadfit.cli.tables.source import Source
 from steadfit.cli.tables.text import is_missing, quoted, strings
@@ -36,30 +39,39 @@ def read_delimited(
     name: str, content: bytes, options: ReadOptions, fit: Schema, wanted: Sequence[str]
 ) -> Source:
     text, encoding = _decode(name, content, options.encoding, fit.encoding)
-    if "\r" in text:
+    # Between quotes, a carriage return is part of the cell.
+    if "\r" in text and '"' not in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     csv.field_size_limit(_LONGEST_CELL)
     start = text[:_HEAD_CHARACTERS]
-    separator = options.separator or _find_separator(start, fit.separator)
+    separator = options.separator or _find_separator(start, fit.separator, wanted)
 
     head, line_ends = _head(start, separator)
     header = find_header(name, head, wanted)
-    above, width = line_ends[header], max(map(len, head[header:]))
+    above, width, names = line_ends[header], max(map(len, head[header:])), head[header]
     body = None
     # Polars is quick but takes only regular files; the standard reader forgives more.
-    if separator != " " and f'{separator} "' not in start:
-        with suppress(pl.exceptions.PolarsError):
+    if separator != SPACE and f'{separator} "' not in start and not re.search("\r(?!\n)", text):
+        # An OSError where the text starts as a compressed stream does, such as x^2.
+        with suppress(pl.exceptions.PolarsError, OSError):
             body = _read_regular(text, separator, above, width)
     cells, lines = body or _read_irregular(name, text, separator, above, width)
+    roles = row_roles(cells, len(names))
+    if separator == SPACE:
+        page = strings(list(io.StringIO(text, newline="")))
+        names, cells = align(
+            name, page[above - 1], names, page.gather(lines - 1), cells, lines, roles
+        )
 
-    for surplus in cells[:, len(head[header]) :]:
-        if len(filled := (~is_blank(surplus)).arg_true()):
+    in_table = pl.Series(np.isin(roles, (RowRole.DATA, RowRole.TOTAL)))
+    for surplus in cells[:, len(names) :]:
+        if len(filled := (in_table & ~is_blank(surplus)).arg_true()):
             raise InputError(
                 f"In {name}, line {lines[filled[0]]} has more cells than there are column names: "
                 f"see {quoted(surplus[filled[0]])}. Put quotes around cells that contain "
                 f"{separator!r}, or give the right --separator."
             )
-    source = lay_out(name, head[: header + 1], cells[:, : len(head[header])], lines)
+    source = lay_out(name, [*head[:header], names], cells, lines, roles)
     return replace(source, separator=separator, encoding=encoding)
 
 
@@ -85,28 +97,42 @@ def _decode(name: str, content: bytes, given: str | None, fitted: str | None) ->
 
 def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the line on which each ends."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     return [row for row, _ in rows], [line for _, line in rows]
 
 
-def _find_separator(text: str, fitted: str | None) -> str:
-    """The separator that cuts the most rows into the same number of cells."""
+def _find_separator(text: str, fitted: str | None, wanted: Sequence[str]) -> str:
+    """Of the separators that set a `wanted` name over cells, the one with the most equal rows."""
 
-    def regular_rows(separator: str) -> int:
-        widths = Counter(len(row) for row in _head(text, separator)[0] if len(row) > 1)
-        return max(widths.values(), default=0)
+    def rank(separator: str) -> tuple[bool, bool, int]:
+        rows = [row for row in _head(text, separator)[0] if row]
+        named = _heads_a_table(rows, wanted)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        # Spaces are in any prose, so they have to be the only way.
+        return named and separator != SPACE, named, max(widths.values(), default=0)
 
-    best = max((*_SEPARATORS, *filter(None, [fitted])), key=regular_rows)
-    if not regular_rows(best):
+    fitted = None if fitted == SPACE else fitted
+    ranks = {each: rank(each) for each in (*_SEPARATORS, *filter(None, [fitted]), SPACE)}
+    best = max(ranks, key=ranks.__getitem__)
+    if not ranks[best][-1]:
         return fitted or ","
     # One column of numbers such as 1,5 only looks like two.
-    first, *rest = text.strip().split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    first, *rest = re.split(r"\r\n?|\n", text.strip(), maxsplit=HEAD_ROWS)[:HEAD_ROWS]
     if best == "," and "," not in first:
         lines = strings(rest)
         if (parse_numbers(lines, ",").is_not_null() | is_missing(lines)).all():
             return ";"
     return best
+
+
+def _heads_a_table(rows: Rows, wanted: Sequence[str]) -> bool:
+    """Whether a row holds a `wanted` name, and the next that is no comment is split as it is."""
+    for index in np.flatnonzero(names_held(rows, wanted)).tolist():
+        below = next((row for row in rows[index + 1 :] if not row[0].startswith("#")), rows[-1])
+        if len(below) > 1 or len(rows[index]) == 1:
+            return True
+    return False
 
 
 def _read_regular(
@@ -130,10 +156,15 @@ def _read_regular(
 def _read_irregular(
     name: str, text: str, separator: str, above: int, width: int
 ) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-    unpadded = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
-    body = islice(io.StringIO(unpadded), above, None)
+    body = "".join(islice(io.StringIO(text, newline=""), above, None))
+    if separator != SPACE:
+        # Each quoted cell is matched whole, so that only the spaces after it go.
+        cell = rf'(?<![^{re.escape(separator)}\r\n]) *"[^"]*(?:""[^"]*)*"'
+        body = re.sub(f"({cell}) *", r"\1", body) if '" ' in body else body
     # Without `strict`, a quote left open would swallow the rest of the file.
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
     rows, lines = [], [above + 1]
     try:
         for row in reader:

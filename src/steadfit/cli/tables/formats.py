@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from steadfit.cli.errors import InputError
+from steadfit.cli.tables.compression import unpack
 from steadfit.cli.tables.delimited import read_delimited
 from steadfit.cli.tables.options import STANDARD_STREAM, ReadOptions
 from steadfit.cli.tables.parquet import scan_parquet
@@ -30,6 +31,8 @@ def open_source(
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None
 
+    if isinstance(content, bytes):
+        content = unpack(name, content)
     if isinstance(content, Path) or content.startswith(_PARQUET_START):
         source = scan_parquet(name, content)
     elif content.startswith(_WORKBOOK_STARTS):

@@ -2,6 +2,8 @@
 
 from steadfit.cli.errors import InputError
 
+# The header is looked for, and the look of the data learned, in this many rows.
+HEAD_ROWS = 500
 MAX_COLUMNS = 2_000
 MAX_CATEGORIES = 100_000
 

@@ -26,14 +26,19 @@ def column_names(header: Sequence[str]) -> list[str]:
     return names
 
 
+def name_keys(names: Sequence[str]) -> list[str]:
+    """What names are matched by. A header is often written as a comment, after a #."""
+    return fold(strings(names)).str.replace(r"^#+ ?(.)", "$1").to_list()
+
+
 def find_columns(wanted: Sequence[str], names: Sequence[str], file: str) -> list[str]:
     """The file's own name for each wanted one. Case and spaces matter only between namesakes."""
     namesakes: dict[str, list[str]] = {}
-    for key, name in zip(fold(strings(names)), names, strict=True):
+    for key, name in zip(name_keys(names), names, strict=True):
         namesakes.setdefault(key, []).append(name)
 
     found = []
-    for key, name in zip(fold(strings(wanted)), wanted, strict=True):
+    for key, name in zip(name_keys(wanted), wanted, strict=True):
         matches = [name] if name in namesakes.get(key, ()) else namesakes.get(key, [])
         if len(matches) > 1:
             raise InputError(f"In {file}, {quoted(name)} could be any of {_listed(matches)}.")

@@ -13,7 +13,7 @@ from steadfit.cli.tables.options import STANDARD_STREAM
 OptionalPaths = Iterable[str | os.PathLike[str] | None]
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_UNWRITTEN_SUFFIXES = (*_WORKBOOK_SUFFIXES, ".json", ".gz", ".zip", ".zst")
+_UNWRITTEN_SUFFIXES = (*_WORKBOOK_SUFFIXES, ".json", ".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
 def check_outputs(

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-# "None" is left out: among categories it is a real answer, as in a house with no garage.
 _MISSING = (
     *("", "-", "--", "---", "–", "—", ".", "..", "...", "?", "\\n"),
     *("na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)", "missing", "(blank)"),
     *("#n/a", "#na", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),
 )
+# Among categories these are real answers, as in a house with no garage. Small mm is a unit.
+_MISSING_FIGURE = r"^\s*(?:(?i:none)|MM)\s*$"
 
 
 def tidy(text: pl.Series) -> pl.Series:
@@ -52,12 +53,12 @@ def fill_gaps(
 
 
 def is_missing(text: pl.Series, extra: Sequence[str] = (), *, category: bool = False) -> pl.Series:
-    spellings = [
-        *_MISSING,
-        *(fold(strings(extra)) if extra else ()),
-        *([] if category else ["none"]),
-    ]
-    return by_spelling(text, lambda each: fold(each).is_in(spellings)).fill_null(True)
+    spellings = [*_MISSING, *(fold(strings(extra)) if extra else ())]
+
+    def check(each: pl.Series) -> pl.Series:
+        return fold(each).is_in(spellings) | (each.str.contains(_MISSING_FIGURE) & (not category))
+
+    return by_spelling(text, check).fill_null(True)
 
 
 def quoted(value: object) -> str:

@@ -40,7 +40,7 @@ def write_table(table: Table, path: str | os.PathLike[str], added: BatchResults)
         if name == STANDARD_STREAM:
             with tempfile.TemporaryDirectory() as spool:
                 rows = _rows(table, added, Path(spool))
-                _write_text(rows, sys.stdout.buffer, table.source.separator or ",", table.decimal)
+                _write_text(rows, sys.stdout.buffer, _separator(table), table.decimal)
             return
         # Beside the output, because the system's temporary folder may be held in memory.
         with (
@@ -52,7 +52,12 @@ def write_table(table: Table, path: str | os.PathLike[str], added: BatchResults)
     except BrokenPipeError:
         raise
     except (OSError, pl.exceptions.PolarsError) as error:
-        raise write_error(name, error) from None
+        raise write_error("standard output" if name == STANDARD_STREAM else name, error) from None
+
+
+def _separator(table: Table) -> str:
+    # Spaces could not show an empty cell.
+    return (table.source.separator or "").strip(" ") or ","
 
 
 def _rows(table: Table, added: BatchResults, spool: Path) -> pl.LazyFrame:
@@ -69,8 +74,8 @@ def _rows(table: Table, added: BatchResults, spool: Path) -> pl.LazyFrame:
     renamed = {name: unused_name(f"{name}_input", own + new) for name in own if name in new}
     rows = pl.concat([table.own.lazy().rename(renamed), results], how="horizontal")
     units, totals = (
-        [] if row is None else [row.lazy().rename(renamed)]
-        for row in (table.source.units, table.source.totals)
+        [] if part is None else [part.lazy().rename(renamed)]
+        for part in (table.source.units, table.source.totals)
     )
     return pl.concat([rows.clear(), *units, rows, *totals], how="diagonal")
 
@@ -88,7 +93,7 @@ def _write_file(table: Table, rows: pl.LazyFrame, file: IO[bytes], suffix: str) 
     if suffix in (".parquet", ".pq"):
         rows.sink_parquet(file)
         return
-    separator = table.source.separator or ","
+    separator = _separator(table)
     if suffix in (".tsv", ".tab"):
         separator = "\t"
     elif suffix == ".csv" and separator == "\t":
