@@ -2,9 +2,11 @@ import os
 import select
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
+import steadfit
 from steadfit import RobustKernelRegressor
 
 COMMAND = [sys.executable, "-c", "from steadfit.cli.main import app; app()"]
@@ -80,3 +82,70 @@ def test_a_terminal_shows_progress_and_obeys_no_cell(line):
     assert b"Fitting" in shown
     assert retitle.encode() not in shown
     assert shown.count(rb"\x1b]0;title\x07") == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize(("name", "code"), [("SIGTERM", 143), ("SIGHUP", 129)])
+def test_a_signal_while_writing_leaves_nothing(line, name, code):
+    script = f"""
+import os, signal
+from steadfit.cli import fit, main
+signal.signal(signal.{name}, signal.SIG_DFL)
+def stop(*_):
+    print(len(os.listdir()))
+    signal.raise_signal(signal.{name})
+fit.estimates = stop
+main.app()
+"""
+    arguments = [sys.executable, "-c", script, "fit", line, "-t", "y", "--rows", "rows.csv"]
+    result = subprocess.run(arguments, capture_output=True, text=True)
+    # The input, the scratch file and the spool were there when the signal came.
+    assert (result.returncode, result.stdout, result.stderr) == (code, "3\n", "")
+    assert os.listdir() == ["line.csv"]
+
+
+@pytest.fixture
+def size_limit():
+    """Within the block, files cannot grow past so many bytes."""
+    resource = pytest.importorskip("resource")
+
+    @contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited
+
+
+@pytest.mark.parametrize(
+    ("output", "size"),
+    [
+        ("--model out.steadfit", 100),
+        ("--report out.html", 100),
+        ("--rows out.csv", 100),
+        ("--rows out.csv", 3000),
+        ("--rows out.parquet", 3000),
+    ],
+)
+def test_a_failed_write_names_its_file(run, line, size_limit, output, size):
+    with size_limit(size):
+        message = run("fit", line, "-t", "y", *output.split(), code=1).stderr
+    assert f" {output.split()[1]}: " in message
+    assert "File too large" in message
+    assert str(line.parent) not in message
+    assert os.listdir() == ["line.csv"]
+
+
+def test_a_failed_save_names_its_file(tmp_path):
+    model = RobustKernelRegressor().fit([[i] for i in range(9)], list(range(9)))
+    with pytest.raises(FileNotFoundError) as raised:
+        steadfit.save(model, tmp_path / "absent" / "model")
+    assert raised.value.filename == str(tmp_path / "absent" / "model")
+
+
+def test_version(run):
+    assert run("--version").stdout == f"steadfit {steadfit.__version__}\n"

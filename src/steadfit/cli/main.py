@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import steadfit
 from steadfit.cli.errors import explained
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
 )
 
 File = Annotated[
-    str, Argument(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet file; - for standard input.")
+    str, Argument(metavar="TABLE", help="A text, xlsx or Parquet table; - for standard input.")
 ]
 Coverage = Annotated[
     float, Option(metavar="SHARE", help="The share of valid values that the bounds hold.")
@@ -34,6 +35,20 @@ DateOrder = Annotated[str | None, Option(metavar="ORDER", help="dmy (day first) 
 Missing = Annotated[
     list[str] | None, Option(metavar="TEXT", help="Stands for a missing cell, as -200. Repeats.")
 ]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"steadfit {steadfit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_flags(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None: ...
 
 
 @app.command()
