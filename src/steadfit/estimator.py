@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steadfit import fitting, options
 from steadfit.features.columns import Column
-from steadfit.inputs import containers
+from steadfit.inputs import containers, order
 from steadfit.inputs.diagnosis import diagnose
 from steadfit.inputs.mapping import map_rows
+from steadfit.inputs.scoring import r_squared
 from steadfit.inputs.training import training
 from steadfit.linalg.backend import Array, is_tensor, like, namespace
 from steadfit.linalg.threads import own_threads
@@ -61,6 +62,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     _outputs: list[Output]
     columns_: tuple[Column, ...]
     _flat: bool
+    _ordered = True
     target_names_: tuple[str, ...]
     converged_: Any
 
@@ -92,6 +94,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -123,6 +126,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
                 outputs.append(finish(fit, rows, data.columns, checked))
         validate_data(self, header, skip_check_array=True)
         self._adopt(outputs, data.columns, data.outputs, data.flat)
+        self._ordered = data.ordered
         if not np.all(self.converged_):
             warnings.warn(
                 "The fit did not converge, so it may be inexact. Try a larger regularization or "
@@ -186,13 +190,20 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         The score is the distance from the curve in deviations of the noise, and above 3.3 a row
         is flagged. A training row is scored against the fit without it. The frame is of X's
         library and keeps its index; for arrays it is Polars. For a 2-D y the column names start
-        with those of the outputs, as in `price_score`.
+        with those of the outputs, as in `price_score`. If a lazy X has an unstable order, its
+        own columns follow.
         """
         table = self._table(X)
         prefixes = [""] if self._flat else [f"{name}_" for name in self.target_names_]
         judges = dict(zip(prefixes, self._judges(), strict=True))
         with own_threads():
             return diagnose(judges, self.columns_, table, y)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², averaged over the outputs, each without its missing targets."""
+        table = self._table(X)
+        curves = [output.model.predict for output in self._outputs]
+        return r_squared(curves, self.columns_, table, y, sample_weight)
 
     def held_out(self) -> list[HeldOutRows]:
         """Return for each output (y, prediction, flag), each prediction made without its row.
@@ -214,6 +225,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def outliers_(self) -> Any:
         """Which training targets look wrong, shaped like y."""
         check_is_fitted(self)
+        if not self._ordered:
+            raise AttributeError(order.UNPLACED)
         flags = [output.outliers(self.columns_) for output in self._outputs]
         return flags[0] if self._flat else namespace(flags[0]).stack(flags, axis=1)
 

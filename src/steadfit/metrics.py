@@ -8,10 +8,11 @@ a scorer is the negative of its error.
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import make_scorer, median_absolute_error
-from sklearn.utils import check_consistent_length
+from sklearn.metrics import make_scorer
+from sklearn.metrics import median_absolute_error as _median_error
 
-from steadfit.linalg.backend import Floats, to_numpy
+from steadfit.inputs.scoring import mean_over_outputs, outputs
+from steadfit.linalg.backend import Floats
 from steadfit.linalg.quantiles import quantile, typical_size
 from steadfit.losses import Cauchy
 
@@ -33,15 +34,16 @@ def cauchy_error(
     The scale defaults to a quarter of the targets' median absolute deviation. It never depends on
     the predictions, so the errors of different models can be compared.
     """
-    errors = []
-    for y, residual, weight in _outputs(y_true, y_pred, sample_weight):
+
+    def error(y: Floats, prediction: Floats, weight: Floats) -> float:
         unit = (
             scale
             if scale is not None
             else typical_size(y - quantile(y, 0.5, weight), weight) / 4 or 1.0
         )
-        errors.append(np.average(Cauchy(unit).rho(residual) / unit / unit, weights=weight))
-    return float(np.mean(errors))
+        return float(np.average(Cauchy(unit).rho(y - prediction) / unit / unit, weights=weight))
+
+    return mean_over_outputs(error, y_true, y_pred, sample_weight)
 
 
 def trimmed_rmse(
@@ -50,23 +52,29 @@ def trimmed_rmse(
     """Return the root mean square of the residuals without the worst share `trim` of them."""
     if not 0 <= trim < 1:
         raise ValueError(f"trim must be at least 0 and below 1, not {trim!r}.")
-    errors = []
-    for _, residual, weight in _outputs(y_true, y_pred, sample_weight):
+
+    def error(y: Floats, prediction: Floats, weight: Floats) -> float:
+        residual = y - prediction
         order = np.argsort(np.abs(residual))
         kept = np.diff(np.minimum(np.cumsum(weight[order]), (1 - trim) * weight.sum()), prepend=0)
-        errors.append(np.hypot.reduce(residual[order] * np.sqrt(kept / kept.sum()), initial=0))
-    return float(np.mean(errors))
+        return np.hypot.reduce(residual[order] * np.sqrt(kept / kept.sum()), initial=0)
+
+    return mean_over_outputs(error, y_true, y_pred, sample_weight)
 
 
-def _outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[tuple[Floats, Floats, Floats]]:
-    """Return each output's targets, residuals and weights, without its missing targets."""
-    check_consistent_length(y_true, y_pred, sample_weight)
-    y, prediction = (to_numpy(v).astype(float).reshape(len(v), -1).T for v in (y_true, y_pred))
-    weight = np.ones(y.shape[1]) if sample_weight is None else to_numpy(sample_weight).astype(float)
-    return [
-        (seen[known], (seen - predicted)[known], weight[known])
-        for seen, predicted, known in zip(y, prediction, ~np.isnan(y), strict=True)
-    ]
+def median_absolute_error(
+    y_true: Any, y_pred: Any, *, multioutput: Any = "uniform_average", sample_weight: Any = None
+) -> Any:
+    """Return the median absolute residual. `multioutput` is as in scikit-learn."""
+
+    def error(y: Floats, prediction: Floats, weight: Floats) -> float:
+        return _median_error(y, prediction, sample_weight=weight)
+
+    if isinstance(multioutput, str) and multioutput == "uniform_average":
+        return mean_over_outputs(error, y_true, y_pred, sample_weight)
+    errors = np.array([[error(*each) for each in outputs(y_true, y_pred, sample_weight)]])
+    # As the residuals of one row, so that scikit-learn checks and applies `multioutput`.
+    return _median_error(errors, 0 * errors, multioutput=multioutput)
 
 
 cauchy_scorer = make_scorer(cauchy_error, greater_is_better=False)

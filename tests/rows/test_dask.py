@@ -78,3 +78,27 @@ def test_a_lost_worker_changes_nothing(client, data, monkeypatch):
     model = RobustKernelRegressor(**FIXED).fit(lazy_x, lazy_y)
     assert len(passes) > 2
     np.testing.assert_allclose(model.predict(X), local.predict(X), atol=1e-6)
+
+
+def test_a_merge_keeps_its_pairs_on_every_pass_and_after_a_loss(client, rng, monkeypatch):
+    from steadfit.rows.dask import DaskRows
+
+    x = rng.uniform(size=20_000)
+    frame = pd.DataFrame({"key": rng.permutation(len(x)), "x": x, "y": np.sin(6 * x)})
+    table = dd.from_pandas(frame, 3).merge(dd.from_pandas(frame[["key"]], 3), on="key")
+    passes, total = [], DaskRows.sum
+
+    def sum_after_a_loss(rows, function):
+        passes.append(function)
+        if len(passes) == 1:
+            client.restart_workers([min(client.has_what())])
+        return total(rows, function)
+
+    monkeypatch.setattr(DaskRows, "sum", sum_after_a_loss)
+    model = RobustKernelRegressor(**FIXED | {"bandwidth": 0.3}).fit(table[["x"]], table["y"])
+    assert passes
+    assert model.score(table[["x"]], table["y"]) > 0.9999
+    with pytest.raises(ValueError, match="unstable order"):
+        model.predict(table[["x"]]).compute()
+    held = table.persist()
+    np.testing.assert_allclose(model.predict(held[["x"]]), held["y"].compute(), atol=0.02)

@@ -1,7 +1,7 @@
 """Arrays and data frames as a matrix of codes.
 
-A number stays as it is, a date becomes seconds since 1970, and a category becomes its position
-among the levels seen in training, or −1. A missing cell is NaN.
+A number stays as it is, a duration becomes seconds, a date becomes seconds since 1970, and a
+category becomes its position among the levels seen in training, or −1. A missing cell is NaN.
 """
 
 import datetime as dt
@@ -23,7 +23,10 @@ _FEW_LEVELS = 64
 
 @dataclass(frozen=True)
 class Column:
-    """How one column is read. `kind` is "number", "date" or "category"."""
+    """How one column is read. `kind` is "number", "date" or "category".
+
+    That of a timedelta64 array is "duration": in older models its "number" stands for raw ticks.
+    """
 
     name: str
     kind: str = "number"
@@ -38,15 +41,41 @@ def is_frame(table: Any) -> bool:
     return nw.dependencies.is_into_dataframe(table)
 
 
-def unnamed(count: int) -> tuple[Column, ...]:
-    return tuple(Column(f"x{index}") for index in range(count))
+def unnamed(count: int, kind: str = "number") -> tuple[Column, ...]:
+    return tuple(Column(f"x{index}", kind) for index in range(count))
+
+
+def kind_of(array: Array) -> str:
+    return {"M": "date", "m": "duration"}.get(getattr(array.dtype, "kind", ""), "number")
+
+
+def seconds(times: Array) -> Floats:
+    """Return a timedelta64 array in seconds, or a datetime64 array in seconds since 1970."""
+    if kind_of(times) == "date":
+        return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if np.datetime_data(times.dtype)[0] in ("Y", "M", "generic"):
+        raise ValueError(
+            f"A {times.dtype} has no fixed length. Give it in days or a finer unit, or as numbers."
+        )
+    return times / np.timedelta64(1, "s")
+
+
+def period_starts(series: Any) -> Any:
+    """Return a pandas column of periods as their first moments, and any other column as it is."""
+    if not series.implementation.is_pandas():
+        return series
+    pandas, native = nw.get_native_namespace(series), series.to_native()
+    if pandas.api.types.infer_dtype(native) != "period":
+        return series
+    starts = pandas.PeriodIndex(native).to_timestamp()
+    return nw.from_native(pandas.Series(starts, native.index, name=native.name), series_only=True)
 
 
 def survey(table: Any) -> Survey:
     """Look over one frame, or one part of a larger one."""
     found: Survey = []
     for series in _series(table):
-        kind, values = _read(series)
+        kind, values = _read(period_starts(series))
         counts = Counter(
             dict(values.drop_nulls().value_counts(name="_").rows()) if kind == "category" else {}
         )
@@ -71,14 +100,15 @@ def encode(table: Any, columns: tuple[Column, ...]) -> Floats:
     """Return the codes of a frame whose columns are in the order of the fit."""
     codes = np.empty((len(table), len(columns)), order="F")
     for index, (series, column) in enumerate(zip(_series(table), columns, strict=True)):
-        kind, values = _read(series)
+        # Older models know periods as categories, by their names.
+        kind, values = _read(series if column.kind == "category" else period_starts(series))
         if kind is None:
             codes[:, index] = np.nan
         elif column.kind == "category" and kind != "date":
             codes[:, index] = _positions(
                 values if kind == "category" else _text(values), column.levels
             )
-        elif kind == column.kind:
+        elif kind == column.kind or (kind, column.kind) == ("number", "duration"):
             codes[:, index] = values
         else:
             raise ValueError(
@@ -130,7 +160,7 @@ def _read(series: Any) -> tuple[str | None, Any]:
         ticks = np.asarray(stamps.dt.timestamp("us").cast(nw.Float64).to_numpy(), dtype=float)
         return "date", np.where(missing, np.nan, ticks / 1e6)
     if dtype == nw.Duration:
-        return "number", series.to_numpy() / np.timedelta64(1, "s")
+        return "number", seconds(series.to_numpy())
     if dtype in (nw.String, nw.Categorical, nw.Enum) and not _holds_objects(series):
         return "category", series.cast(nw.String)
     return _read_objects(series, missing)

@@ -1,7 +1,6 @@
 """Telling containers apart, and reading codes and targets out of them."""
 
-import tempfile
-from collections.abc import Iterator
+import math
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,9 +9,9 @@ from sklearn.utils import check_array
 
 from steadfit.features import columns as cols
 from steadfit.features.columns import Column
-from steadfit.linalg.backend import Array, is_tensor, like, to_numpy
-
-_BATCH_ROWS = 100_000
+from steadfit.linalg import memory
+from steadfit.linalg.backend import Array, is_tensor, like, namespace, to_numpy
+from steadfit.rows.base import Block
 
 
 def is_dask(table: Any) -> bool:
@@ -25,6 +24,7 @@ def is_lazy(table: Any) -> bool:
 
 def table_of(table: Any, least_rows: int = 0) -> Any:
     """Return a frame, a Dask collection or a tensor as it is, and anything else as a 2-D array."""
+    table = _plain(table, "X")
     if not (
         isinstance(table, np.ndarray)
         and table.dtype.kind in "fiub"
@@ -38,11 +38,34 @@ def table_of(table: Any, least_rows: int = 0) -> Any:
                 raise ValueError(
                     f"X must have rows and columns, not {table.ndim} dimensions. Reshape your data."
                 )
-            return table.detach() if is_tensor(table) else table
+            return table
         table = check_array(
             table, ensure_all_finite=False, ensure_min_samples=least_rows, input_name="X"
         )
     return np.asarray(table)
+
+
+def _plain(values: Any, name: str) -> Any:
+    """Return a sparse matrix as a dense one, masked cells as missing, and a tensor detached."""
+    if is_tensor(values):
+        if values.device.type == "mps":
+            raise ValueError(
+                f"{name} is on an MPS device, which lacks the double precision that steadfit "
+                f"computes in. Pass {name}.cpu()."
+            )
+        return values.detach().to_dense()
+    if type(values).__module__.startswith("scipy.sparse"):
+        memory.require(
+            math.prod(values.shape) * values.dtype.itemsize,
+            f"A dense copy of the sparse {name}",
+            "Pass categories as columns of a data frame; they need no encoding.",
+        )
+        return values.toarray()
+    if isinstance(values, np.ma.MaskedArray):
+        if cols.kind_of(values) != "number":
+            return values.filled(values.dtype.type("NaT"))
+        return np.where(values.mask, np.nan, values.data)
+    return values
 
 
 def header(table: Any) -> Any:
@@ -55,25 +78,38 @@ def header(table: Any) -> Any:
 
 
 def codes_of(table: Any, columns: tuple[Column, ...]) -> Array:
-    """Return the codes of an eager table. An array is its own codes."""
+    """Return the codes of an eager table. An array of numbers is its own codes."""
     if not isinstance(table, np.ndarray) and cols.is_frame(table):
         return cols.encode(table, columns)
-    if worded := [column for column in columns if column.kind != "number"]:
+    table = _plain(table, "X")
+    kind = cols.kind_of(table)
+    if kind != "number" and columns == cols.unnamed(len(columns)):
         raise ValueError(
-            f"Column {worded[0].name!r} held {worded[0].kind} values in training, "
-            "so X must be a data frame."
+            f"X holds {table.dtype} values, but the model was fitted on plain numbers. If an "
+            "older steadfit fitted it on such an array, they were its raw ticks: fit it again, "
+            "or pass X.astype('int64') with X in the unit of the training array."
         )
-    return table
+    for column in columns:
+        if column.kind != kind and {column.kind, kind} != {"number", "duration"}:
+            raise ValueError(
+                f"Column {column.name!r} held {column.kind} values in training, "
+                f"so X must be a data frame, not an array of {table.dtype}."
+            )
+    return table if kind == "number" else cols.seconds(table)
 
 
 def values_of(values: Any, name: str) -> Array:
-    """Return a target or weights as float64, on the device that they are on."""
+    """Return an eager target or weights as float64, on the device that they are on."""
+    values = _plain(values, name)
     if is_tensor(values):
-        return like(values.detach(), values, "float64")
-    values = values.collect() if is_lazy(values) else values
+        return like(values, values, "float64")
     if nw.dependencies.is_into_series(values) or cols.is_frame(values):
         return cols.numbers(values, name)
     values = np.asarray(values)
+    if cols.kind_of(values) == "duration":
+        return cols.seconds(values)
+    if cols.kind_of(values) == "date":
+        raise ValueError(f"{name} must hold numbers, not dates. Subtract a starting date from it.")
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}.")
     try:
@@ -100,16 +136,19 @@ def beside(values: Array, codes: Array) -> Array:
     return like(values if is_tensor(codes) else to_numpy(values), codes, "float64")
 
 
-def batches(table: Any) -> Iterator[Any]:
-    yield header(table)
-    yield from table.collect_batches(chunk_size=_BATCH_ROWS)
+def weights_of(weight: Any, y: Array) -> Array:
+    """Return a weight for each row of a 2-D y, beside it."""
+    weight = values_of(1 if weight is None else weight, "sample_weight")
+    if tuple(weight.shape) not in ((), (len(y),), (len(y), 1)):  # a LazyFrame has no vectors
+        raise ValueError(
+            f"sample_weight must have one value for each of {len(y):,} rows, "
+            f"not shape {tuple(weight.shape)}."
+        )
+    return beside(weight, y).reshape(-1) + namespace(y).zeros_like(y[:, 0])
 
 
-def spooled(table: Any, columns: tuple[Column, ...]) -> Array:
-    """Write the codes of a lazy frame to a temporary file, and map it into memory."""
-    with tempfile.TemporaryFile() as file:
-        for batch in batches(table):
-            file.write(cols.encode(batch, columns).tobytes(order="C"))
-        file.flush()
-        flat = np.memmap(file, dtype=float, mode="r") if file.tell() else np.zeros(0)
-    return np.asarray(flat).reshape(-1, len(columns))
+def block_of(columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Block:
+    """Return eager rows, whose target has a column for each output."""
+    codes = codes_of(table, columns)
+    y = targets_of(y, codes)
+    return Block(codes, y, weights_of(weight, y))

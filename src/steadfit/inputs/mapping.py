@@ -6,20 +6,18 @@ from typing import Any
 
 from steadfit.features import columns as cols
 from steadfit.features.columns import Column
-from steadfit.inputs.containers import codes_of, is_dask, is_lazy, spooled, targets_of
+from steadfit.inputs import lazy, order
+from steadfit.inputs.containers import codes_of, is_dask, is_lazy
+from steadfit.inputs.pairing import in_order
 from steadfit.linalg.backend import Array, namespace
 from steadfit.linalg.threads import parallel_map
 from steadfit.rows.arrays import part_slices
 
 
-def map_eager(
-    function: Callable[..., Array], columns: tuple[Column, ...], table: Any, *y: Any
+def map_codes(
+    function: Callable[..., Array], columns: tuple[Column, ...], codes: Array, *targets: Array
 ) -> Array:
     """Return function(codes), or function(codes, targets), computed part by part."""
-    if is_lazy(table):
-        table, columns = spooled(table, columns), cols.unnamed(len(columns))
-    codes = codes_of(table, columns)
-    targets = [targets_of(values, codes) for values in y]
 
     def of_part(rows: slice) -> Array:
         cols.refuse_infinity(codes[rows], columns, rows.start)
@@ -35,10 +33,16 @@ def map_rows(
     table: Any,
     tail: tuple[int, ...],
 ) -> Any:
-    """Return function(codes) for any table; for a Dask collection, as a lazy array."""
+    """Return function(codes) for any table with a stable order; for Dask, as a lazy array."""
+    if is_lazy(table):
+        codes, _, ordered = lazy.spooled(table, columns, {})
+        if not ordered:
+            raise ValueError(order.UNPLACED)
+        return map_codes(function, columns, codes)
     if not is_dask(table):
-        return map_eager(function, columns, table)
+        return map_codes(function, columns, codes_of(table, columns))
     from steadfit.rows import dask
 
-    parts = dask.apply(partial(map_eager, function, columns), dask.partitions(table))
-    return dask.stack(parts, dask.lengths(table), tail, float)
+    parts = in_order(table, partial(codes_of, columns=columns), ValueError(order.UNPLACED))
+    parts = dask.apply(partial(map_codes, function, columns), parts)
+    return dask.stack(parts, dask.lengths(table, parts), tail, float)

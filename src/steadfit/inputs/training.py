@@ -8,18 +8,10 @@ import numpy as np
 
 from steadfit.features import columns as cols
 from steadfit.features.columns import Column
-from steadfit.inputs.containers import (
-    batches,
-    beside,
-    codes_of,
-    is_dask,
-    is_lazy,
-    spooled,
-    targets_of,
-    values_of,
-)
+from steadfit.inputs import lazy
+from steadfit.inputs.containers import header, is_dask, is_lazy, values_of
+from steadfit.inputs.pairing import paired
 from steadfit.linalg.backend import namespace, to_numpy
-from steadfit.rows.arrays import ArrayRows
 from steadfit.rows.base import Block, Rows
 
 
@@ -31,69 +23,42 @@ class Training(NamedTuple):
     outputs: tuple[str, ...]
     flat: bool
     """Whether y came as a single vector."""
+    ordered: bool
+    """Whether X gives its rows in this order each time, so that a position names a row."""
 
 
-def training(table: Any, y: Any, weight: Any) -> Training:
-    """Read the result of `table_of` with its target and weights."""
+def training(
+    table: Any, y: Any, weight: Any, columns: tuple[Column, ...] | None = None
+) -> Training:
+    """Read the result of `table_of` with its target and weights, by these columns or its own."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = y.collect() if is_lazy(y) else y
-    y = y if hasattr(y, "shape") else values_of(y, "y")
-    outputs = _output_names(y)
-    rows, columns = (_remote if is_dask(table) else _local)(table, y, weight)
+    y = y if is_lazy(y) or hasattr(y, "shape") else values_of(y, "y")
+    like_y = header(y) if is_lazy(y) else y
+    outputs, columns = _output_names(like_y), columns or _columns(table)
+    rows, ordered = paired(table, columns, y, weight)
     sizes = rows.each(Block.length)
     if not (sum(sizes) and columns):
         raise ValueError(
             f"X has {sum(sizes)} rows and {len(columns)} columns; it needs at least one of each."
         )
     rows.each(partial(_refuse_bad_values, columns, outputs), np.cumsum([0, *sizes[:-1]]).tolist())
-    return Training(rows, columns, outputs, len(y.shape) == 1)
+    return Training(rows, columns, outputs, len(like_y.shape) == 1, ordered)
 
 
-def _local(table: Any, y: Any, weight: Any) -> tuple[Rows, tuple[Column, ...]]:
-    if is_lazy(table):
-        columns = cols.learn(map(cols.survey, batches(table)))
-        table = spooled(table, columns)
-    elif cols.is_frame(table):
-        columns = cols.learn([cols.survey(table)])
-        table = cols.encode(table, columns)
-    else:
-        columns = cols.unnamed(table.shape[1])
-    return ArrayRows.of(_block(cols.unnamed(len(columns)), table, y, weight)), columns
-
-
-def _remote(table: Any, y: Any, weight: Any) -> tuple[Rows, tuple[Column, ...]]:
+def _columns(table: Any) -> tuple[Column, ...]:
+    if not cols.is_frame(header(table)):
+        return cols.unnamed(table.shape[1], cols.kind_of(table))
+    if not is_dask(table):
+        return cols.learn(map(cols.survey, lazy.batches(table) if is_lazy(table) else [table]))
     from steadfit.rows import dask
 
-    parts = dask.partitions(table)
-    if hasattr(table, "columns"):
-        columns = cols.learn(dask.compute(dask.apply(cols.survey, parts)))
-    else:
-        columns = cols.unnamed(table.shape[1])
-    weights = (
-        [weight] * len(parts)
-        if weight is None or np.isscalar(weight)
-        else dask.aligned(weight, table, "sample_weight")
-    )
-    blocks = dask.apply(partial(_block, columns), parts, dask.aligned(y, table, "y"), weights)
-    return dask.DaskRows.of(blocks), columns
-
-
-def _block(columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Block:
-    codes = codes_of(table, columns)
-    y = targets_of(y, codes)
-    if weight is None:
-        return Block(codes, y, namespace(y).ones_like(y[:, 0]))
-    weight = values_of(weight, "sample_weight")
-    if weight.ndim and tuple(weight.shape) != (len(y),):
-        raise ValueError(
-            f"sample_weight must have one value for each of {len(y):,} rows, "
-            f"not shape {tuple(weight.shape)}."
-        )
-    return Block(codes, y, beside(weight, y) + namespace(y).zeros_like(y[:, 0]))
+    return cols.learn(dask.compute(dask.apply(cols.survey, dask.partitions(table)["X"])))
 
 
 def _output_names(y: Any) -> tuple[str, ...]:
+    if hasattr(type(y), "column_names"):  # the `columns` of Arrow are the data themselves
+        return tuple(y.column_names)
     if hasattr(y, "columns"):
         return tuple(map(str, y.columns))
     if len(y.shape) == 2:

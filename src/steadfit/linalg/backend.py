@@ -28,7 +28,11 @@ def on_accelerator(array: Array) -> bool:
 
 
 def to_numpy(array: Array) -> NDArray[Any]:
-    return array.detach().cpu().numpy() if is_tensor(array) else np.asarray(array)
+    if not is_tensor(array):
+        return np.asarray(array)
+    host = array.detach().cpu()
+    # NumPy has no bfloat16; single precision holds each of its values.
+    return (host.float() if host.is_floating_point() and host.itemsize < 4 else host).numpy()
 
 
 def quickest(array: Array) -> Array:

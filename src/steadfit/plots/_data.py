@@ -9,15 +9,19 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit.estimator import RobustKernelRegressor
+from steadfit.features.columns import kind_of, period_starts, seconds
+from steadfit.inputs.containers import is_dask, table_of
+from steadfit.linalg.backend import to_numpy
 from steadfit.plots._canvas import Floats
 
 
 class Features:
     """X, from which rows can be taken as a list of series and put together again."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, model: RobustKernelRegressor, X: Any) -> None:
         self.is_array = not (nw.dependencies.is_into_dataframe(X) or isinstance(X, pl.LazyFrame))
-        self.table: Any = np.asarray(X, dtype=float) if self.is_array else X
+        self.table: Any = _array(X) if self.is_array else X
+        self.model = model
 
     def __len__(self) -> int:
         if isinstance(self.table, pl.LazyFrame):
@@ -36,7 +40,10 @@ class Features:
             frame = nw.from_native(self.table.filter(wanted).collect(engine="streaming"))
         else:
             frame = nw.from_native(self.table, eager_only=True)[rows]
-        return list(frame.iter_columns())
+        return [
+            series if column.kind == "category" else period_starts(series)
+            for series, column in zip(frame.iter_columns(), self.model.columns_, strict=True)
+        ]
 
     def join(self, columns: list[Any]) -> Any:
         """Return columns as the kind of table that X is."""
@@ -45,11 +52,21 @@ class Features:
         return nw.from_dict({column.name: column for column in columns}).to_native()
 
 
+def _array(X: Any) -> Any:
+    """Return X on the host, as floats unless it holds dates; durations become seconds."""
+    array = to_numpy(table_of(X.compute() if is_dask(X) else X))
+    if kind_of(array) == "date":
+        return array.astype("datetime64[us]")
+    return seconds(array) if kind_of(array) == "duration" else array.astype(float, copy=False)
+
+
 class Verdicts(NamedTuple):
     y: Floats
     prediction: Floats
     signed_score: Floats
     flag: Any
+    features: Features
+    """The rows of X, in the same order."""
 
 
 @dataclass(frozen=True)
@@ -78,10 +95,15 @@ class Target:
         return self._own(self.model.predict_interval(X, coverage, kind), 2)
 
     def verdicts(self, X: Any, y: Any) -> Verdicts:
-        table = list(nw.from_native(self.model.diagnose(X, y)).iter_columns())
+        features = Features(self.model, X)
+        table = list(nw.from_native(self.model.diagnose(features.table, y)).iter_columns())
         own = table[4 * self.index : 4 * self.index + 4]
         prediction, residual, score, flag = (column.to_numpy() for column in own)
-        return Verdicts(prediction + residual, prediction, np.copysign(score, residual), flag)
+        if labels := table[4 * len(self.model.target_names_) :]:  # X's order is unstable
+            names = features.table.collect_schema().names()
+            features = Features(self.model, features.join([*map(nw.Series.alias, labels, names)]))
+        signed = np.copysign(score, residual)
+        return Verdicts(prediction + residual, prediction, signed, flag, features)
 
 
 def position(what: str, given: int | str, names: Any) -> int:

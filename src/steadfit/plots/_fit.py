@@ -10,7 +10,7 @@ from steadfit.estimator import RobustKernelRegressor
 from steadfit.plots import _canvas as canvas
 from steadfit.plots._axis import NumberAxis, axis_of
 from steadfit.plots._canvas import Floats
-from steadfit.plots._data import Features, Target, thinned
+from steadfit.plots._data import Target, thinned
 
 _CURVE_STEPS = 1000
 _ROWS_PER_STEP_OF_BAND = 25
@@ -32,8 +32,8 @@ def fit(
     Unflagged rows are thinned to `max_points`. Flagged rows are all drawn, at the edge if they
     are off the scale.
     """
-    target, features = Target.of(model, output), Features(X)
-    seen, fitted, _, flag = target.verdicts(features.table, y)
+    target = Target.of(model, output)
+    seen, fitted, _, flag, features = target.verdicts(X, y)
     valid = thinned(np.flatnonzero(~flag & ~np.isnan(seen)), max_points)
     rows = np.union1d(valid, np.flatnonzero(flag))
     if not len(rows):

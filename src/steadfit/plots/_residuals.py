@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from steadfit.estimator import RobustKernelRegressor
 from steadfit.plots import _canvas as canvas
-from steadfit.plots._data import Features, Target
+from steadfit.plots._data import Target
 
 _REACH = 10
 _BINS = 40
@@ -21,7 +21,7 @@ def residuals(
     Counts are on a log scale, to show the tails. Rows off the scale are counted at the edges.
     """
     target = Target.of(model, output)
-    _, _, score, flag = target.verdicts(Features(X).table, y)
+    _, _, score, flag, _ = target.verdicts(X, y)
     ax = canvas.new_axes()[0] if ax is None else ax
     edges = np.linspace(-_REACH, _REACH, _BINS + 1)
     valid, flagged = (np.histogram(score[rows], edges)[0] for rows in (~flag, flag))
