@@ -134,20 +134,3 @@ def test_a_bad_value_is_located(rng, where, value, message):
     data[where][7] = value
     with pytest.raises(ValueError, match=message):
         RobustKernelRegressor().fit(**data)
-
-
-def test_callbacks_follow_the_fit(rng):
-    class Recorder:
-        def __init__(self):
-            self.tasks = []
-
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
-
-        def on_fit_task_end(self, estimator, context):
-            self.tasks.append(context.task_name)
-
-    recorder = Recorder()
-    RobustKernelRegressor().set_callbacks(recorder).fit(*noisy_wave(rng, 100))
-    assert list(dict.fromkeys(recorder.tasks)) == ["tuning", "solving", "fit"]

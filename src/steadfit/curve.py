@@ -39,6 +39,12 @@ class Curve:
         self.sweep(coordinates, fitted, precision)
         return fitted
 
+    def squared_norm(self) -> float:
+        """Return ‖f‖² in the kernel's space, without the intercept."""
+        fitted = np.zeros(len(self.dual))
+        self.sweep(self.centres, fitted, "float64")
+        return float(self.dual @ fitted + self.coef @ self.coef)
+
     def sweep(
         self,
         coordinates: Array,

@@ -23,8 +23,9 @@ from steadfit.inputs.training import training
 from steadfit.linalg.backend import Array, is_tensor, like, namespace
 from steadfit.linalg.threads import own_threads
 from steadfit.losses import Loss
-from steadfit.model import Judge
+from steadfit.model import Judge, Model
 from steadfit.output import HeldOutRows, Output, finish
+from steadfit.solvers.lbfgs import Status
 
 
 class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -109,15 +110,31 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         table = containers.table_of(X, least_rows=1)
         header = containers.header(table)
         checked = options.check(self.get_params(deep=False), header.shape[1])
-        context = self._init_callback_context(max_subtasks=None).call_on_fit_task_begin(
-            estimator=self
-        )
+        context = self._init_callback_context(max_subtasks=None)
+        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
 
-        def progress(task: str) -> bool:
-            step = context.subcontext(task_name=task).call_on_fit_task_begin(estimator=self)
-            return bool(step.call_on_fit_task_end(estimator=self))
+        outputs: list[Output] = []
 
-        outputs = []
+        def attributes(so_far: fitting.SoFar | None) -> dict[str, Any] | None:
+            if so_far is None or len(outputs) + 1 < len(data.outputs):
+                return None
+            interim = RobustKernelRegressor(**self.get_params(deep=False))
+            validate_data(interim, header, skip_check_array=True)
+            last = Output(Model(*so_far()), {})
+            interim._adopt([*outputs, last], data.columns, data.outputs, data.flat)
+            return vars(interim)
+
+        def progress(task: str, so_far: fitting.SoFar | None) -> bool:
+            step = context.subcontext(task_name=task).call_on_fit_task_begin(
+                estimator=self, X=X, y=y
+            )
+            lazily = partial(attributes, so_far)
+            return bool(
+                step.call_on_fit_task_end(
+                    estimator=self, X=X, y=y, reconstruction_attributes=lazily
+                )
+            )
+
         with own_threads():
             data = training(table, y, sample_weight)
             for index, name in enumerate(data.outputs):
@@ -127,14 +144,16 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         validate_data(self, header, skip_check_array=True)
         self._adopt(outputs, data.columns, data.outputs, data.flat)
         self._ordered = data.ordered
-        if not np.all(self.converged_):
+        if any(
+            output.fit and output.fit.solution.status is Status.UNCONVERGED for output in outputs
+        ):
             warnings.warn(
                 "The fit did not converge, so it may be inexact. Try a larger regularization or "
                 'loss_scale, or leave them at "auto".',
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        context.call_on_fit_task_end(estimator=self, reconstruction_attributes={})
+        context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
 
     def _adopt(
@@ -143,7 +162,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         self._outputs, self.columns_, self.target_names_, self._flat = outputs, columns, names, flat
         for stale in ("coef_", "dual_coef_"):
             self.__dict__.pop(stale, None)
-        for name, first in outputs[0].learned.items():
+        for name, first in outputs[-1].learned.items():
             values = [output.learned[name] for output in outputs]
             regular = first is not None and len({np.shape(value) for value in values}) == 1
             setattr(self, f"{name}_", first if flat else np.array(values) if regular else values)

@@ -18,11 +18,15 @@ from steadfit.rows.base import Block, Rows
 from steadfit.rows.canonical import canonical
 from steadfit.solvers import choice
 from steadfit.solvers.base import Problem, Solution
+from steadfit.solvers.lbfgs import Status
 from steadfit.spec import Spec
 from steadfit.tuning.specify import specify
 
-Progress = Callable[[str], bool]
-"""Told after each step what kind of step it was; may return True to cut the fit short."""
+SoFar = Callable[[], tuple[Spec, Curve]]
+Progress = Callable[[str, SoFar | None], bool]
+"""Told the kind of each step and, once there is one, a way to the fit so far. True stops it."""
+
+_TOLERATED_APPROXIMATION = 2.0  # times the noise variance, which a robust loss takes in its stride
 
 
 @dataclass(frozen=True)
@@ -63,33 +67,52 @@ def fit(
     sample = Sample(merged, destination, len(drawn.y) == total, count)
     if options.percentile or options.theory:
         options = _with_scale_from_baseline(rows, columns, options, progress)
+    stops = []
+
+    def on_round() -> bool:
+        stops.append(progress("tuning", None))
+        return stops[-1]
+
     spec, bandwidth, pilot, pilot_error, optimism = specify(
-        options, merged, count, columns, partial(progress, "tuning")
+        options, merged, count, columns, on_round
     )
 
     guess = None if pilot is None else _in_parallel(pilot, merged.x)
-    working = _working(spec, merged.weight.sum(), merged)
-    if sample.complete and not rows.remote:
-        streamed: Rows = ArrayRows.of(working.beside(rows.device))
-    else:
-        streamed = rows.map(partial(_working, spec, census.weight))
     # A posed problem asks for its lowest minimum; a scale learned around a guess suits that one.
     keep_to_guess = options.kernel is None or options.loss is None
-    problem = Problem(
-        spec,
-        working,
-        sample.complete,
-        streamed,
-        count,
-        guess,
-        pilot_error,
-        keep_to_guess,
-        partial(progress, "solving"),
-    )
-    solution = choice.solve(problem, options)
+
+    def posed(spec: Spec) -> Problem:
+        working = _working(spec, merged.weight.sum(), merged)
+        if sample.complete and not rows.remote:
+            streamed: Rows = ArrayRows.of(working.beside(rows.device))
+        else:
+            streamed = rows.map(partial(_working, spec, census.weight))
+        return Problem(
+            spec,
+            working,
+            sample.complete,
+            streamed,
+            count,
+            pilot,
+            guess,
+            pilot_error,
+            keep_to_guess,
+            lambda curve: progress("solving", lambda: (spec, curve())),
+        )
+
+    solver = choice.solver_for(posed(spec), options)
+    shortfall = solver.approximation_error / _TOLERATED_APPROXIMATION
+    if shortfall > 1 and options.loss is None and options.regularization is None:
+        # What the centres cannot express is noise to them, and must not pass for wrong values.
+        spec = spec.with_more_noise(shortfall)
+        del solver
+        solver = choice.solver_for(posed(spec), options)
+    solution = choice.no_worse_than_pilot(solver.solve(), solver.problem, options)
+    if any(stops):
+        solution = solution._replace(status=Status.STOPPED)
     if options.automatic_bounds:
         spec = replace(spec, bounds=_bounds(spec, solution, sample))
-    seen = working.take(slice(len(solution.fitted)))
+    seen = solver.problem.sample.take(slice(len(solution.fitted)))
     return Fit(spec, bandwidth, optimism, solution, sample, seen)
 
 

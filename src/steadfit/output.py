@@ -17,6 +17,7 @@ from steadfit.model import Judge, Model
 from steadfit.options import Options
 from steadfit.rows.arrays import ArrayRows
 from steadfit.rows.base import Block, Rows
+from steadfit.solvers.lbfgs import Status
 
 
 class HeldOutRows(NamedTuple):
@@ -40,18 +41,21 @@ class Output:
     fit: Fit | None = None
     flags: Any = None
 
+    def _finished(self) -> Fit:
+        if self.fit is None:
+            raise AttributeError("A fit that is still in progress can only predict.")
+        return self.fit
+
     def judge(self, columns: tuple[Column, ...]) -> Judge:
         if self.uncertainty is None:
-            assert self.fit is not None
             with own_threads():
-                self.uncertainty = assess(self.fit, columns)
+                self.uncertainty = assess(self._finished(), columns)
         return Judge(self.model, self.uncertainty)
 
     def importance(self) -> Floats:
         if self.importances is None:
-            assert self.fit is not None
             with own_threads():
-                self.importances = importances(self.fit)
+                self.importances = importances(self._finished())
         return self.importances
 
     def held_out(self, columns: tuple[Column, ...]) -> HeldOutRows:
@@ -118,7 +122,7 @@ def _learned(fit: Fit, options: Options, everything: Block | None) -> dict[str, 
         "clip": spec.bounds or (-np.inf, np.inf),
         "objective": objective,
         "n_iter": max(solution.steps, 1),
-        "converged": solution.converged,
+        "converged": solution.status is Status.CONVERGED,
         "solver": solution.solver,
         "n_centers": len(curve.dual),
         "intercept": spec.target.centre + unit * curve.intercept,

@@ -1,7 +1,7 @@
 """Everything that fixes a fit, whether it was given or learned."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,6 +89,24 @@ class Spec:
             return None
         low, high = self.target(np.array(self.bounds)).clip(-1e12, 1e12).tolist()
         return low, high
+
+    def with_more_noise(self, factor: float) -> "Spec":
+        """Return the same model under noise of `factor` times the variance."""
+        weighting = self.weighting
+        if weighting is not None:
+            level, floor = (
+                weighting.profile.level + math.log(factor),
+                weighting.profile.floor * factor,
+            )
+            weighting = replace(
+                weighting,
+                profile=replace(weighting.profile, level=level, floor=floor),
+                typical=weighting.typical * factor,
+                doubt=weighting.doubt * factor,
+                tied_variance=weighting.tied_variance * factor,
+            )
+        loss, ridge = self.loss.in_units(factor**-0.5), self.regularization * factor
+        return replace(self, loss=loss, regularization=ridge, weighting=weighting)
 
     def clipped(self, fitted: Array) -> Array:
         return fitted if self.clip is None else namespace(fitted).clip(fitted, *self.clip)

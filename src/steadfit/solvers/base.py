@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from steadfit.curve import Curve
 from steadfit.linalg.backend import Floats
 from steadfit.rows.base import Block, Rows
-from steadfit.solvers.lbfgs import Evaluation, minimise
+from steadfit.solvers.lbfgs import Evaluation, Status, minimise
 from steadfit.solvers.stages import Stage, plan
 from steadfit.spec import Spec
 
@@ -28,12 +29,15 @@ class Problem:
     """Whether the sample holds all the rows."""
     rows: Rows
     count: int
+    pilot: Curve | None
+    """The tuner's own fit. Its centres, if it has any, are the leading rows of the sample."""
     guess: Floats | None
-    """Fitted values to start from, for the sample."""
+    """The pilot's values for the sample."""
     guess_error: float
     keep_to_guess: bool
     """Whether the minimum near the guess is wanted even if another is lower."""
-    on_step: Callable[[], bool]
+    on_step: Callable[[Callable[[], Curve]], bool]
+    """Given a way to the curve so far; returns True to stop."""
 
 
 class Solution(NamedTuple):
@@ -41,7 +45,9 @@ class Solution(NamedTuple):
     fitted: Floats
     """The curve at the leading rows of the sample."""
     objective: float
-    converged: bool
+    penalty: float
+    """The part of the objective that is λ‖f‖²."""
+    status: Status
     steps: int
     solver: str
     precision: str = "float64"
@@ -54,6 +60,8 @@ class Solver(ABC):
     stage: Stage
     learned_tolerance = 1e-4
     """For an objective that was itself estimated, whose last digits mean nothing."""
+    approximation_error = 0.0
+    """The prior variance that the centres miss at a typical row, over that of its noise."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.spec = problem, problem.spec
@@ -77,19 +85,33 @@ class Solver(ABC):
         """Return the unclipped fit at the rows that the stages run on."""
 
     @abstractmethod
-    def finish(self, point: Floats, stages: list[Stage], converged: bool) -> Solution: ...
+    def curve(self, point: Floats) -> Curve: ...
 
-    def descend(self, point: Floats, stages: list[Stage]) -> tuple[Floats, bool]:
+    @abstractmethod
+    def finish(self, point: Floats, stages: list[Stage], status: Status) -> Solution: ...
+
+    def renewed(self, point: Floats) -> Floats:
+        """Return the point without the rounding that the steps have left in it."""
+        return point
+
+    def on_step(self, point: Floats) -> bool:
+        return self.problem.on_step(partial(self.curve, point))
+
+    def descend(self, point: Floats, stages: list[Stage]) -> tuple[Floats, Status]:
         for self.stage in stages:
-            point, converged, steps, self.boost = minimise(
-                self, point, *self.effort(), self.problem.on_step, self.boost
+            point, status, steps, self.boost = minimise(
+                self, self.renewed(point), *self.effort(), self.on_step, self.boost
             )
             self.steps += steps
-        return point, self.settled(point, converged)
+            if status is Status.STOPPED:
+                break
+        return point, self.settled(point, status)
 
-    def settled(self, point: Floats, converged: bool) -> bool:
+    def settled(self, point: Floats, status: Status) -> Status:
         # An optimum on a kink has no small gradient to show; the roundings have led up to it.
-        return converged or bool(self.stage.rounding and np.isfinite(point).all())
+        if status is Status.UNCONVERGED and self.stage.rounding:
+            return Status.of(bool(np.isfinite(point).all()))
+        return status
 
     def effort(self) -> tuple[float, int]:
         tolerance, steps = self.stage.effort
@@ -100,15 +122,15 @@ class Solver(ABC):
     def solve(self) -> Solution:
         spec = self.spec
         last = Stage.posed(spec)
-        point, stages, converged = self.best_descent(last)
-        if spec.clip is not None:
+        point, stages, status = self.best_descent(last)
+        if spec.clip is not None and status is not Status.STOPPED:
             # A fit within the bounds is already a minimum of the clipped objective.
             fitted = self.fitted(point)
             if fitted.min() < spec.clip[0] or fitted.max() > spec.clip[1]:
-                point, stages, converged = self.best_descent(replace(last, clip=spec.clip))
-        return self.finish(point, stages, converged)
+                point, stages, status = self.best_descent(replace(last, clip=spec.clip))
+        return self.finish(point, stages, status)
 
-    def best_descent(self, last: Stage) -> tuple[Floats, list[Stage], bool]:
+    def best_descent(self, last: Stage) -> tuple[Floats, list[Stage], Status]:
         """Descend from the guess or from a constant and, if it is cheap, by other routes too."""
         warm = self.problem.guess is not None
         routes = [(warm, plan(last, self.problem.guess_error if warm else 1.0))]
@@ -118,13 +140,16 @@ class Solver(ABC):
             routes.append((False, [stage for stage in routes[0][1] if stage.final][-5:]))
         ends = []
         for from_guess, stages in routes:
-            point, converged = self.descend(self.start(stages[0], from_guess), stages)
-            ends.append((point, stages, converged))
+            point, status = self.descend(self.start(stages[0], from_guess), stages)
+            if status is Status.STOPPED:
+                return point, stages, status
+            ends.append((point, stages, status))
         return min(ends, key=lambda end: self.evaluate(end[0]).value) if ends[1:] else ends[0]
 
-    def true_loss(self, rows: Block, fitted: Floats) -> float:
-        """Return the loss as the user posed it, with no kink rounded."""
-        return Stage.posed(self.spec)(rows, self.spec.clipped(fitted)).loss
+
+def true_loss(spec: Spec, rows: Block, fitted: Floats) -> float:
+    """Return the loss as the user posed it, with no kink rounded."""
+    return Stage.posed(spec)(rows, spec.clipped(fitted)).loss
 
 
 def floored(curvature: Floats, weight: Floats, share: float = 1e-10) -> Floats:

@@ -7,13 +7,15 @@ from steadfit.linalg import memory
 from steadfit.linalg.backend import Floats
 from steadfit.linalg.gram import Gram
 from steadfit.linalg.inverse import NearInverse
-from steadfit.solvers.base import Problem, Solution, Solver, floored
-from steadfit.solvers.lbfgs import Evaluation
-from steadfit.solvers.stages import Stage, at_guess
+from steadfit.solvers.base import Problem, Solution, Solver, floored, true_loss
+from steadfit.solvers.lbfgs import Evaluation, Status
+from steadfit.solvers.stages import Stage
 
 _CHEAP_FACTOR = 700  # rows
 _OPERATIONS_PER_CELL = 10  # of a factorisation, in the time that a product takes for one cell
 _OVERHEAD_CELLS = 200_000  # the interpreter's share of a product
+_START_SLACK = 1e-2  # tighter than a later step's, so that few follow
+_HARMLESS_ROUNDING = 1e-5  # of the target's spread, in fitted values
 
 
 def require_memory(count: int) -> None:
@@ -37,6 +39,7 @@ class Exact(Solver):
         self.learned_tolerance *= max(self.count / 3000, 1)
         self.coordinates, self.basis = self.spec.features(self.rows.x)
         self.gram = Gram(self.spec.kernel, self.coordinates, self.basis)
+        self.largest = self.spec.kernel.amplitude + float((self.basis**2).sum(axis=1).max())
         self.size = self.count if self.count <= _CHEAP_FACTOR else int(5 * self.count**0.5)
         self.inverse: NearInverse | None = None
         self.refresh()
@@ -48,11 +51,21 @@ class Exact(Solver):
 
     def start(self, stage: Stage, from_guess: bool) -> Floats:
         self.provisional = not from_guess
-        if not from_guess:
-            return np.zeros(2 * self.count + 1)
-        slope, self.curvature = at_guess(stage, self.rows, self.problem.guess)
+        point, pilot = np.zeros(2 * self.count + 1), self.problem.pilot
+        if not from_guess or pilot is None:
+            return point
+        # From the pilot itself, a step's error is a share of the residuals, not of the signal.
+        point[: len(pilot.dual)], point[-1] = pilot.dual, pilot.intercept
+        point[self.count : -1], self.stage = self.problem.guess, stage
+        here = self.evaluate(point)
         self.rebuild(larger=False)
-        return -self.newton_step(slope, 1e-4)
+        further = point - self.newton_step(self.fitted(here.gradient), _START_SLACK)
+        return further if self.evaluate(further).value <= here.value else point
+
+    def renewed(self, point: Floats) -> Floats:
+        # α is ψ(residual) / 2λ, so an early stage's rounding of Kα can exceed a later one's scale.
+        dual = point[: self.count]
+        return np.concatenate([dual, self.gram @ dual + point[-1], point[-1:]])
 
     def evaluate(self, point: Floats) -> Evaluation:
         dual, fitted = point[: self.count], self.fitted(point)
@@ -61,7 +74,11 @@ class Exact(Solver):
         penalty = self.spec.regularization * float(dual @ fitted)
         gradient = np.zeros(len(point))
         gradient[self.count : -1] = terms.slope + 2 * self.spec.regularization * dual
-        return Evaluation(terms.loss + penalty, gradient, terms.scatter + abs(penalty))
+        rounding = (np.finfo(float).eps * self.largest) ** 2 * float(dual @ dual)  # of Kα, squared
+        resolution = float(rounding * self.curvature.sum())
+        return Evaluation(
+            terms.loss + penalty, gradient, terms.scatter + abs(penalty), resolution=resolution
+        )
 
     def precondition(self, gradient: Floats) -> Floats:
         return self.newton_step(self.fitted(gradient), 0.5)
@@ -113,7 +130,7 @@ class Exact(Solver):
             product = self.gram @ direction
             self.products += 1
             bend = direction @ (product + noise * direction)
-            if solved := not (size > 0 and bend > 0):  # as far as rounding lets it be
+            if not (size > 0 and bend > 0):  # rounding has defeated this preconditioner
                 break
             dual += size / bend * direction
             fitted += size / bend * product
@@ -153,10 +170,19 @@ class Exact(Solver):
             guided -= guided.sum() / self.of_ones.sum() * self.of_ones
         return guided
 
-    def finish(self, point: Floats, stages: list[Stage], converged: bool) -> Solution:
-        spec, dual, fitted = self.spec, point[: self.count].copy(), self.fitted(point)
-        curve = Curve(
+    def curve(self, point: Floats) -> Curve:
+        spec, dual = self.spec, point[: self.count].copy()
+        return Curve(
             spec.features, spec.kernel, self.coordinates, dual, dual @ self.basis, float(point[-1])
         )
-        objective = self.true_loss(self.rows, fitted) + spec.regularization * float(dual @ fitted)
-        return Solution(curve, fitted, objective, converged, self.steps, "exact")
+
+    def finish(self, point: Floats, stages: list[Stage], status: Status) -> Solution:
+        # The steps kept f up to date by sums, which must agree with the curve that is returned.
+        curve, fitted = self.curve(point), self.fitted(self.renewed(point))
+        drift = np.abs(fitted - self.fitted(point)).max()
+        residual = np.median(np.abs(self.rows.y - self.fitted(point)))
+        if status is Status.CONVERGED:
+            status = Status.of(drift <= max(residual, _HARMLESS_ROUNDING))
+        penalty = self.spec.regularization * float(curve.dual @ fitted)
+        objective = true_loss(self.spec, self.rows, fitted) + penalty
+        return Solution(curve, fitted, objective, penalty, status, self.steps, "exact")

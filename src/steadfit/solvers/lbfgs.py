@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from enum import Enum
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,14 +14,26 @@ _TRIALS = 16
 _SHORT_STEP = 0.02
 
 
+class Status(Enum):
+    CONVERGED = "converged"
+    STOPPED = "stopped by a callback"
+    UNCONVERGED = "out of iterations or of precision"
+
+    @classmethod
+    def of(cls, converged: bool) -> "Status":
+        return cls.CONVERGED if converged else cls.UNCONVERGED
+
+
 class Evaluation(NamedTuple):
     """The objective at a point. `scatter` is of the value's size, but no single outlier can
-    swamp it, so progress is measured against it. Values within `fuzz` cannot be told apart."""
+    swamp it, so progress is measured against it. Values within `fuzz` cannot be told apart, and a
+    gain below `resolution` would be lost in the rounding of the point."""
 
     value: float
     gradient: Floats
     scatter: float
     fuzz: float = 0.0
+    resolution: float = 0.0
 
 
 class Objective(Protocol):
@@ -35,7 +48,7 @@ class Objective(Protocol):
 
 class Outcome(NamedTuple):
     point: Floats
-    converged: bool
+    status: Status
     steps: int
     boost: float
     """How much longer than the preconditioner's the steps had to be."""
@@ -46,12 +59,12 @@ def minimise(
     point: Floats,
     tolerance: float,
     max_steps: int,
-    on_step: Callable[[], bool],
+    on_step: Callable[[Floats], bool],
     boost: float = 1.0,
 ) -> Outcome:
     """Descend until a step is expected to gain less than `tolerance` × scatter.
 
-    `on_step` may return True to stop early.
+    `on_step` is given each new point, and may return True to stop early.
     """
     here = objective.evaluate(point)
     pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
@@ -61,17 +74,13 @@ def minimise(
         slope = float(here.gradient @ direction)
         if not np.isfinite(slope):
             break
-        if abs(slope) <= tolerance * here.scatter + 1e-26:
-            return Outcome(point + direction, True, steps, boost)
+        if abs(slope) <= tolerance * here.scatter + here.resolution + 1e-26:
+            return Outcome(point + direction, Status.CONVERGED, steps, boost)
         found = _search(objective, point, here, direction, slope) if slope < 0 else None
         if found is None:
             if failed:  # not even a fresh direction descends: rounding is the limit
-                return Outcome(
-                    point,
-                    abs(slope) <= max(1e-6, 300 * tolerance) * here.scatter + 1e-14,
-                    steps,
-                    boost,
-                )
+                near = abs(slope) <= max(1e-6, 300 * tolerance) * here.scatter + 1e-14
+                return Outcome(point, Status.of(near), steps, boost)
             pairs.clear()
             objective.refresh()
             here, boost, failed = objective.evaluate(point), 1.0, True
@@ -86,9 +95,9 @@ def minimise(
                 boost = float(np.clip(length**2 * boost**2 * plain / bend, 0.5, 4.0))
             pairs.append((step, change, bend))
         point, here = point + step, there
-        if on_step():
-            return Outcome(point, True, steps + 1, boost)
-    return Outcome(point, False, max_steps, boost)
+        if on_step(point):
+            return Outcome(point, Status.STOPPED, steps + 1, boost)
+    return Outcome(point, Status.UNCONVERGED, max_steps, boost)
 
 
 def _direction(

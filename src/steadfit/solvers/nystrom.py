@@ -9,12 +9,14 @@ from steadfit.linalg.cholesky import lower_inverse
 from steadfit.linalg.lowrank import LowRank, pivoted_cholesky
 from steadfit.linalg.quantiles import typical_size
 from steadfit.linalg.threads import blas_threads
-from steadfit.solvers.base import Problem, Solution, Solver, floored
+from steadfit.solvers.base import Problem, Solution, Solver, floored, true_loss
 from steadfit.solvers.hessian import InverseHessian, second_moment
-from steadfit.solvers.lbfgs import Evaluation
+from steadfit.solvers.lbfgs import Evaluation, Status
 from steadfit.solvers.span import Span
 from steadfit.solvers.stages import Stage, at_guess, plan
 from steadfit.solvers.streaming import MOST_STEPS, Streaming, statistical_tolerance
+
+_SINGLE_ROUNDING = 0.05  # of the median residual: too little to move a score
 
 
 def rows_held(centres: int) -> int:
@@ -44,9 +46,9 @@ class Nystrom(Solver):
         coordinates, basis = self.spec.features(self.rows.x)
         pivots, factor, _ = self.choose_centres(coordinates, centres, adaptive)
         with blas_threads(len(pivots)):
-            self.span = Span(
-                self.spec, to_numpy(coordinates[pivots]), lower_inverse(factor[pivots])
-            )
+            whitener = lower_inverse(factor[pivots])
+        prior = self.spec.kernel.amplitude + float((basis * basis).sum()) / len(basis)
+        self.span = Span(self.spec, to_numpy(coordinates[pivots]), whitener, prior)
         self.columns = (factor, self.span.padded(basis))
         # Fewer rows call for more regularisation, by the ratio of the counts.
         self.regularization = self.spec.regularization / share
@@ -63,7 +65,11 @@ class Nystrom(Solver):
             return bool(adaptive and missed < max(0.05 * rank, 1e-4 * self.problem.count))
 
         importance = floored(curvature, to_numpy(self.rows.weight))
-        return pivoted_cholesky(self.spec.kernel, coordinates, most, importance, enough)
+        chosen = pivoted_cholesky(self.spec.kernel, coordinates, most, importance, enough)
+        if most:
+            noise = 2 * self.spec.regularization * self.problem.count / len(importance) / importance
+            self.approximation_error = float(np.median(chosen.unexplained / noise))
+        return chosen
 
     def fitted(self, point: Floats) -> Array:
         parts = np.split(point, [len(self.span.centres)])
@@ -110,26 +116,35 @@ class Nystrom(Solver):
         enough = statistical_tolerance(self.span, len(self.rows.y))
         return max(tolerance, enough), min(steps, MOST_STEPS)
 
-    def finish(self, point: Floats, stages: list[Stage], converged: bool) -> Solution:
-        if self.streamed:
+    def curve(self, point: Floats) -> Curve:
+        return self.span.curve(point)
+
+    def finish(self, point: Floats, stages: list[Stage], status: Status) -> Solution:
+        passes = None
+        if self.streamed and status is not Status.STOPPED:
             self.stage, fitted = self.streamed_stage(point, stages), self.fitted(point)
             self.curvature = self.stage(self.rows, fitted).curvature
             passes = Streaming(self.problem, self.span, self.stage, self.rows, self.hessian())
             del self.inverse
-            point, converged = passes.run(point, super().effort()[0], self.boost)
-            converged, objective = self.settled(point, converged), passes.last.value
+            point, status = passes.run(point, super().effort()[0], self.boost, self.on_step)
+            status = self.settled(point, status)
             self.steps += passes.steps
-        else:
-            penalty = self.spec.regularization * float(self.span.penalised @ point**2)
-            objective = self.true_loss(self.rows, self.fitted(point)) + penalty
-        curve, fitted = self.span.curve(point), to_numpy(self.fitted(point))
+        curve, fitted = self.curve(point), self.fitted(point)
+        penalty = self.spec.regularization * float(self.span.penalised @ point**2)
+        objective = (
+            passes.last.value if passes else true_loss(self.spec, self.rows, fitted) + penalty
+        )
         precision = "float64" if self.problem.complete else self.least_precision(curve, fitted)
-        return Solution(curve, fitted, objective, converged, self.steps, "nystrom", precision)
+        name = "nystrom" if self.spec.kernel.terms else "exact"
+        return Solution(
+            curve, to_numpy(fitted), objective, penalty, status, self.steps, name, precision
+        )
 
-    def least_precision(self, curve: Curve, fitted: Floats) -> str:
-        rows, fitted = self.problem.sample.take(slice(1000)), fitted[:1000]
-        rounding = np.abs(curve(rows.x, "float32") - fitted).max()
-        return "float32" if rounding < 0.05 * np.median(np.abs(rows.y - fitted)) else "float64"
+    def least_precision(self, curve: Curve, fitted: Array) -> str:
+        """Try single precision on the rows' own device, where it may be coarser, as TF32 is."""
+        rounding = np.abs(to_numpy(curve(self.rows.x, "float32") - fitted)).max()
+        residual = np.median(np.abs(to_numpy(self.rows.y - fitted)))
+        return "float32" if rounding < _SINGLE_ROUNDING * residual else "float64"
 
     def streamed_stage(self, point: Floats, stages: list[Stage]) -> Stage:
         """Return the final stage whose kinks are rounded within a sliver of the noise.

@@ -7,20 +7,26 @@ from steadfit.linalg.backend import Array, Floats, like, namespace, to_numpy
 from steadfit.solvers.lbfgs import Evaluation
 from steadfit.spec import Spec
 
+_FEW_CENTRES = 500  # their Hessian is cheap in any precision
+# The Hessian's condition is about k(x, x)/λ. Whitened columns fall in size, so single precision
+# gives a good preconditioner to about a thousand times 1/ε.
+_SINGLE_CONDITION = 1e10
+
 
 class Span:
     """A point is (v, β, b), and its penalty λ(‖v‖² + ‖β‖²).
 
-    `whitener` is the inverse of the Cholesky factor of the kernel among the centres.
+    `whitener` is the inverse of the Cholesky factor of the kernel among the centres, and `prior`
+    the mean of k(x, x).
     """
 
-    def __init__(self, spec: Spec, centres: Floats, whitener: Array) -> None:
+    def __init__(self, spec: Spec, centres: Floats, whitener: Array, prior: float) -> None:
         self.spec, self.centres, self.whitener = spec, centres, whitener
         width = len(centres) + len(spec.features.in_basis)
         self.size = width + spec.fit_intercept
         self.penalised = np.arange(self.size) < width
-        # Single precision is ample for a preconditioner where the columns are whitened.
-        self.hessian_precision = "float32" if len(centres) > 500 else "float64"
+        single = len(centres) > _FEW_CENTRES and prior < _SINGLE_CONDITION * spec.regularization
+        self.hessian_precision = "float32" if single else "float64"
 
     def padded(self, basis: Array) -> Array:
         """Return the basis with a column of ones for the intercept, if there is one."""

@@ -1,5 +1,6 @@
 """Carrying a fit to a sample over to all the rows, in a few passes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
@@ -9,7 +10,7 @@ from steadfit.linalg.backend import Array, Floats, like, namespace
 from steadfit.rows.base import Block
 from steadfit.solvers.base import Problem
 from steadfit.solvers.hessian import InverseHessian, second_moment
-from steadfit.solvers.lbfgs import Evaluation, minimise
+from steadfit.solvers.lbfgs import Evaluation, Status, minimise
 from steadfit.solvers.span import Span
 from steadfit.solvers.stages import Stage
 from steadfit.solvers.sweep import Probe, Sweep
@@ -40,7 +41,9 @@ class Streaming:
         self.steps, self.rounding_error = 0, np.inf
         self.probe: Probe | None = None
 
-    def run(self, point: Floats, tolerance: float, boost: float) -> tuple[Floats, bool]:
+    def run(
+        self, point: Floats, tolerance: float, boost: float, on_step: Callable[[Floats], bool]
+    ) -> tuple[Floats, Status]:
         """Descend on ever more of the rows. `tolerance` holds where passes are cheap."""
         share = len(self.held.y) / self.problem.count
         levels = next(k for k in count() if share * _THINNING ** (k + 1) > 0.3)
@@ -54,16 +57,16 @@ class Streaming:
                 self.rounding_error = self.single_precision_error(point)
                 self.aim_probe()
             for most in (_PATIENCE, MOST_STEPS):
-                point, converged, steps, boost = minimise(
-                    self, point, enough, most, self.problem.on_step, boost
-                )
+                point, status, steps, boost = minimise(self, point, enough, most, on_step, boost)
                 self.steps += steps
-                if converged:
+                if status is Status.STOPPED:
+                    return point, status
+                if status is Status.CONVERGED:
                     break
                 # Rounding or a poor Hessian is holding it up.
                 self.rounding_error, boost = np.inf, 1.0
                 self.aim_probe()
-        return point, converged
+        return point, status
 
     def evaluate(self, point: Floats) -> Evaluation:
         # The first pass over more rows has that many times more to gain.

@@ -12,6 +12,7 @@ from steadfit.tuning.blocks import BLOCK_ROWS
 from steadfit.tuning.exploring import explore
 from steadfit.tuning.families import Mechanisms
 from steadfit.tuning.findings import Findings
+from steadfit.tuning.matching import least_noise
 from steadfit.tuning.tuned import Tuned, as_given, matched, straight_target
 
 MECHANISMS = Mechanisms()
@@ -33,7 +34,7 @@ def specify_automatic(
         found = searched(
             sample, replace(MECHANISMS, bend=MECHANISMS.bend and options.fit_intercept)
         )
-        pilot, weighting = found.pilot(), found.weighting()
+        pilot, weighting = found.pilot(), found.weighting(count)
         loss, ridge = Cauchy(weighting.scale), weighting.regularization(count)
         spec = Spec(
             pilot.features,
@@ -53,7 +54,8 @@ def specify_automatic(
         sample = rows._replace(y=rows.y + shift)
     found = searched(sample, replace(MECHANISMS, bend=False, noise_waves=0))
     pilot = found.pilot()
-    options = matched(options, found.residuals, found.unit, found.inflation, count)
+    least = least_noise(found.prior_variance, count)
+    options = matched(options, found.residuals, found.unit, found.inflation, count, least)
     convex = options.kind.convex
     target = straight_target(options, rows) if convex else found.target
     spec = as_given(options, pilot.features, pilot.kernel, target)

@@ -69,6 +69,14 @@ class Evidence:
         if definite:
             self.value = -0.5 * self.dual @ y - np.log(np.diag(self.factor)).sum()
 
+    def coefficients(self) -> tuple[Floats, float]:
+        """Return α and b of the fit Kα + b. An intercept is not penalised, so α adds up to zero."""
+        if not self.covariance.constant:
+            return self.dual, 0.0
+        of_ones = lapack.dpotrs(self.factor.T, np.ones(len(self.dual)))[0]
+        intercept = float(self.dual.sum() / of_ones.sum())
+        return self.dual - intercept * of_ones, intercept
+
     def invert(self) -> tuple[Floats, Floats]:
         """Return each row's leave-one-out residual, and the variance of the fit without it."""
         self.inverse = self.factor

@@ -9,7 +9,7 @@ from steadfit.linalg.backend import Floats
 from steadfit.linalg.quantiles import quantile
 from steadfit.spec import Weighting
 from steadfit.tuning.evidence import Evidence
-from steadfit.tuning.matching import Residuals
+from steadfit.tuning.matching import Residuals, least_noise
 from steadfit.tuning.search import Search
 
 
@@ -43,10 +43,16 @@ class Findings:
         held_out = self.rows.bent(self.values["bend"])[0] - self.rows.residual
         return (y - self.target.inverse(held_out)).clip(-1e100, 1e100) * self.optimism**0.5
 
-    def weighting(self) -> Weighting:
+    @property
+    def prior_variance(self) -> float:
+        """The mean of k(x, x)."""
+        basis = self.search.here.member.features.basis(self.search.expanded)
+        return self.kernel.amplitude + float(np.vdot(basis, basis)) / len(basis)
+
+    def weighting(self, count: float) -> Weighting:
         rows, profile = self.rows, self.rows.profile(self.values)
-        # With less noise than this beside the kernel, the solver would be lost in rounding.
-        profile = replace(profile, floor=max(profile.floor, 1e-10 * self.kernel.amplitude))
+        least = least_noise(self.prior_variance, count)
+        profile = replace(profile, floor=max(profile.floor, least))
         tied_variance = float(rows.tied_variance)
         return Weighting(profile, rows.law, self.noise, self.doubt, rows.ties, tied_variance)
 
@@ -68,6 +74,6 @@ class Findings:
         """Return the fit to the first block of rows."""
         member, rows = self.search.here.member, self.search.large[0]
         block, (y, noise) = self.search.covariance(member, rows), self.rows.seen(self.values)
-        dual = Evidence(block, noise[rows], y[rows]).dual
-        features, intercept = member.features, block.constant * float(dual.sum())
-        return Curve(features, self.kernel, block.coordinates, dual, dual @ block.basis, intercept)
+        dual, intercept = Evidence(block, noise[rows], y[rows]).coefficients()
+        coef = dual @ block.basis
+        return Curve(member.features, self.kernel, block.coordinates, dual, coef, intercept)

@@ -8,6 +8,15 @@ from steadfit.losses import KinkedLoss, Loss, with_scale
 from steadfit.options import Options
 
 _BIAS_WEIGHT = 30  # rows behind a typical fitted value: bias, unlike variance, does not average out
+_NUGGET = 10 * float(np.finfo(float).eps)
+
+
+def least_noise(prior_variance: float, count: float) -> float:
+    """Return the least noise variance s² at which K + s²I can be solved in double precision.
+
+    Rounding moves the eigenvalues of K by about ε‖K‖, and ‖K‖ is at most its trace.
+    """
+    return _NUGGET * count * prior_variance
 
 
 class Residuals:
@@ -45,8 +54,11 @@ class Residuals:
             (with_scale(options.kind, usual * 2**k) for k in np.arange(0.5, -2.5, -0.5)), key=error
         )
 
-    def ridge(self, loss: Loss) -> float:
-        """Return the nλ at which this loss acts like Gaussian noise under a prior of variance 1."""
+    def ridge(self, loss: Loss, prior: float, least: float) -> float:
+        """Return the nλ at which this loss acts like Gaussian noise under a prior of this variance.
+
+        That noise, 2nλ / mean ψ′ in the kernel's units, is at least `least`.
+        """
         _, square, rise = self.moments(loss)
         floor = max(float(loss.psi(np.array(1e-5))) ** 2, 1e-12)
-        return min(max(square, floor) / (2 * rise), 1e30)
+        return max(min(max(square, floor) / (2 * rise), 1e30) / prior, least * rise / 2)

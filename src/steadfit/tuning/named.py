@@ -12,6 +12,7 @@ from steadfit.options import Options
 from steadfit.rows.base import Block
 from steadfit.tuning.families import Mechanisms
 from steadfit.tuning.findings import Findings
+from steadfit.tuning.matching import least_noise
 from steadfit.tuning.search import Search
 from steadfit.tuning.tuned import Tuned, as_given, matched, straight_target
 
@@ -59,5 +60,5 @@ def _complete(
     search.run(on_round)
     found = Findings(search)
     prior = found.kernel.amplitude * found.inflation
-    options = matched(options, found.residuals, found.unit, prior, count)
+    options = matched(options, found.residuals, found.unit, prior, count, least_noise(1.0, count))
     return options if fixed else replace(options, bandwidth=found.bandwidth())

@@ -37,13 +37,18 @@ def as_given(options: Options, features: FeatureMap, kernel: Kernel, target: Tar
 
 
 def matched(
-    options: Options, residuals: Residuals, unit: float, prior: float, count: float
+    options: Options,
+    residuals: Residuals,
+    unit: float,
+    prior: float,
+    count: float,
+    least: float = 0,
 ) -> Options:
     """Fill in the loss and λ, in the user's units, for a kernel of this prior variance."""
     loss = residuals.loss(options, unit)
     regularization = options.regularization
     if regularization is None:
-        regularization = residuals.ridge(loss) / (prior * count) / unit ** (2 - loss.degree)
+        regularization = residuals.ridge(loss, prior, least) / count / unit ** (2 - loss.degree)
     return replace(
         options, loss=options.loss or loss.in_units(1 / unit), regularization=regularization
     )
