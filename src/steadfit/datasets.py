@@ -59,7 +59,7 @@ def noise_quantile(kind: str, probability: ArrayLike, *, tail_index: float = 1.5
         raise ValueError("Probabilities must lie between 0 and 1.")
     with np.errstate(over="ignore", divide="ignore"):
         size = _SIZES[kind](2 * np.minimum(below, 1 - below), tail_index)
-    return np.sign(below - 0.5) * np.minimum(size, _LARGEST)
+    return np.sign(below - 0.5) * np.fmin(size, _LARGEST)
 
 
 def noise(

@@ -42,7 +42,8 @@ def check(rng, make, rows, most, **options):
 @pytest.mark.parametrize("threads", [1, 2, 3])
 @pytest.mark.parametrize("rows", [300, 2600])
 @pytest.mark.parametrize("make", [simulation, smooth])
-def test_the_default_fit_on_any_count_of_threads(make, rows, threads):
+def test_the_default_fit_on_any_count_of_threads(make, rows, threads, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: threads)
     with threadpool_limits(threads):
         check(np.random.default_rng([rows, threads]), make, rows, 2e-3)
 
@@ -70,7 +71,7 @@ def test_what_few_centres_miss_is_not_taken_for_wrong_values(rng):
     check(rng, product, 400, 4e-4, n_centers=30)
 
 
-@pytest.mark.parametrize(("seed", "threads"), [(0, 2), (2, 1)])
+@pytest.mark.parametrize(("seed", "threads"), [(0, 2), (3, 1)])
 def test_naval(shared_data, seed, threads, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(shared_data.parent / "yardstick")

@@ -33,7 +33,7 @@ def cars() -> tuple[pl.DataFrame, np.ndarray]:
     table = pl.DataFrame(
         {
             "sale": [f"C{number}" for number in range(1001, 1001 + _ROWS)],
-            "sold": np.datetime64("2024-01-01") + day,
+            "sold": np.datetime64("2024-01-01") + day.astype("timedelta64[D]"),
             "body": body,
             "age": age,
             "km": pl.Series([f"{each:.0f}" for each in km]).scatter(unmeasured, "n/a"),

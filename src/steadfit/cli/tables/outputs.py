@@ -59,6 +59,8 @@ def _identity(name: str) -> tuple[int, int] | str:
 def _check_writable(name: str) -> None:
     path = Path(os.path.realpath(name))
     try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # `exists` hides other errors, such as a name that is too long
         if name.endswith(os.sep) or (path.exists() and not path.is_file()):
             raise InputError(f"Cannot write {name}: it is a folder or a device, not a file.")
         if not path.parent.is_dir():
