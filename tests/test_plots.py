@@ -31,7 +31,9 @@ def wave():
 def mixed():
     rng = np.random.default_rng(0)
     size, day, kind = rng.random(150), rng.integers(0, 100, 150), rng.choice(["$a^$", "b"], 150)
-    X = pl.DataFrame({"size": size, "day": np.datetime64("2024-01-01") + day, "$k_$": kind})
+    X = pl.DataFrame(
+        {"size": size, "day": np.datetime64("2024-01-01") + day.astype("m8[D]"), "$k_$": kind}
+    )
     total = 4 * size + day / 50 + (kind == "b") + rng.normal(0, 0.02, 150)
     y = pl.DataFrame({"other": rng.normal(size, 0.02), "$t^$": total})
     y[4, 1], y[5, 1] = 1e9, None

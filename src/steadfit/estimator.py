@@ -122,7 +122,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             validate_data(interim, header, skip_check_array=True)
             last = Output(Model(*so_far()), {})
             interim._adopt([*outputs, last], data.columns, data.outputs, data.flat)
-            return vars(interim)
+            return dict(vars(interim))
 
         def progress(task: str, so_far: fitting.SoFar | None) -> bool:
             step = context.subcontext(task_name=task).call_on_fit_task_begin(

@@ -30,7 +30,7 @@ def test_a_model_saved_from_python(run, tmp_path, rng):
             "answer": rng.choice(["yes", "no"], 80),
             "code": rng.choice(["01", "a", "A", "NA"], 80),
             "new": rng.random(80) < 0.5,
-            "day": np.datetime64("2024-01-01") + rng.integers(0, 99, 80),
+            "day": np.datetime64("2024-01-01") + rng.integers(0, 99, 80).astype("m8[D]"),
         }
     )
     y = (X["answer"] == "yes") * 3.0 + X["code"].rank("dense") + X["new"] * 2.0
