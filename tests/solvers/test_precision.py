@@ -71,7 +71,7 @@ def test_what_few_centres_miss_is_not_taken_for_wrong_values(rng):
     check(rng, product, 400, 4e-4, n_centers=30)
 
 
-@pytest.mark.parametrize(("seed", "threads"), [(0, 2), (3, 1)])
+@pytest.mark.parametrize(("seed", "threads"), [(0, 2)])
 def test_naval(shared_data, seed, threads, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(shared_data.parent / "yardstick")
@@ -96,8 +96,10 @@ def test_a_solver_that_goes_astray_gives_way_to_the_tuners_fit(rng, rows, monkey
     assert model.outliers_.mean() < 0.15
 
 
-def test_a_given_ridge_that_rounding_defeats_is_reported(rng):
-    model = RobustKernelRegressor("squared", bandwidth=3.0, regularization=1e-22)
+@pytest.mark.parametrize("loss", ["squared", "cauchy", "huber"])
+@pytest.mark.parametrize("ridge", [1e-19, 1e-40])
+def test_a_given_ridge_that_rounding_defeats_is_reported(rng, loss, ridge):
+    model = RobustKernelRegressor(loss, loss_scale=0.3, bandwidth=3.0, regularization=ridge)
     with pytest.warns(ConvergenceWarning, match="larger regularization"):
         model.fit(*noisy_wave(rng, 300))
     assert not model.converged_

@@ -16,6 +16,7 @@ _OPERATIONS_PER_CELL = 10  # of a factorisation, in the time that a product take
 _OVERHEAD_CELLS = 200_000  # the interpreter's share of a product
 _START_SLACK = 1e-2  # tighter than a later step's, so that few follow
 _HARMLESS_ROUNDING = 1e-5  # of the target's spread, in fitted values
+_HARMLESS_GAP = 0.01  # of the objective, as the duality gap of the last step
 
 
 def require_memory(count: int) -> None:
@@ -136,6 +137,7 @@ class Exact(Solver):
             fitted += size / bend * product
             residual -= size / bend * (product + noise * direction)
             previous = size
+        self.gap = 0.0 if solved else float((curvature * residual) @ residual)
         return np.concatenate([dual, fitted + intercept, [intercept]]), solved
 
     def rebuild_cost(self) -> float:
@@ -182,7 +184,9 @@ class Exact(Solver):
         drift = np.abs(fitted - self.fitted(point)).max()
         residual = np.median(np.abs(self.rows.y - self.fitted(point)))
         if status is Status.CONVERGED:
-            status = Status.of(drift <= max(residual, _HARMLESS_ROUNDING))
+            # A step that could not be solved for is short, but no sign of a minimum.
+            solved = self.gap <= _HARMLESS_GAP * self.evaluate(point).scatter
+            status = Status.of(solved and drift <= max(residual, _HARMLESS_ROUNDING))
         penalty = self.spec.regularization * float(curve.dual @ fitted)
         objective = true_loss(self.spec, self.rows, fitted) + penalty
         return Solution(curve, fitted, objective, penalty, status, self.steps, "exact")
