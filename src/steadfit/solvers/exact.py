@@ -72,13 +72,14 @@ class Exact(Solver):
         dual, fitted = point[: self.count], self.fitted(point)
         terms = self.stage(self.rows, fitted)
         self.curvature = terms.curvature
-        penalty = self.spec.regularization * float(dual @ fitted)
+        # Rounding can make K indefinite, and a negative norm must not count as a gain.
+        penalty = self.spec.regularization * abs(float(dual @ fitted))
         gradient = np.zeros(len(point))
         gradient[self.count : -1] = terms.slope + 2 * self.spec.regularization * dual
         rounding = (np.finfo(float).eps * self.largest) ** 2 * float(dual @ dual)  # of Kα, squared
         resolution = float(rounding * self.curvature.sum())
         return Evaluation(
-            terms.loss + penalty, gradient, terms.scatter + abs(penalty), resolution=resolution
+            terms.loss + penalty, gradient, terms.scatter + penalty, resolution=resolution
         )
 
     def precondition(self, gradient: Floats) -> Floats:
