@@ -13,8 +13,8 @@ import pandas as pd
 
 from benchmarks.harness import SHARED, each, header, row, timed, use_shared
 from steadfit import RobustKernelRegressor
-from steadfit.tuning import automatic
-from steadfit.tuning.families import Mechanisms
+from steadfit._tuning import automatic
+from steadfit._tuning.families import Mechanisms
 
 use_shared("yardstick")
 import measure  # noqa: E402

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.exact import BANDWIDTH, RIDGE, SIGMA, data
 from benchmarks.harness import SHARED, header, isolated, row, timed, use_shared, watched
 from steadfit import RobustKernelRegressor
-from steadfit.linalg.threads import own_threads, parallel_map
-from steadfit.solvers import streaming
+from steadfit._linalg.threads import own_threads, parallel_map
+from steadfit._solvers import streaming
 
 FIXED = {"loss_scale": SIGMA, "bandwidth": BANDWIDTH, "regularization": RIDGE, "n_centers": 1000}
 
@@ -135,7 +135,7 @@ def cluster():
     import psutil
     from distributed import Client, LocalCluster
 
-    from steadfit.rows.dask import DaskRows
+    from steadfit._data.rows.dask import DaskRows
 
     sizes, total = [], DaskRows.sum
 

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from steadfit.linalg.backend import Floats
+from steadfit._linalg.backend import Floats
 
 __all__ = ["NOISES", "Problem", "friedman1", "holder", "make_problem", "noise", "noise_quantile"]
 

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,19 +13,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steadfit import fitting, options
-from steadfit.features.columns import Column
-from steadfit.inputs import containers, order
-from steadfit.inputs.diagnosis import diagnose
-from steadfit.inputs.mapping import map_rows
-from steadfit.inputs.scoring import r_squared
-from steadfit.inputs.training import training
-from steadfit.linalg.backend import Array, is_tensor, like, namespace
-from steadfit.linalg.threads import own_threads
+from steadfit import _options
+from steadfit._data import containers, order
+from steadfit._data.columns import Column
+from steadfit._data.diagnosis import diagnose
+from steadfit._data.scoring import r_squared
+from steadfit._data.training import training
+from steadfit._fitting import fit_output
+from steadfit._inference import description
+from steadfit._inference.fitted import FittedModel, HeldOutRows
+from steadfit._linalg.backend import namespace
+from steadfit._linalg.threads import own_threads
+from steadfit._model.solution import Status
+from steadfit._predictor import Predictor
 from steadfit.losses import Loss
-from steadfit.model import Judge, Model
-from steadfit.output import HeldOutRows, Output, finish
-from steadfit.solvers.lbfgs import Status
 
 
 class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -36,36 +37,70 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
 
     Parameters
     ----------
-    loss : "cauchy", "huber", "squared", "absolute", "welsch", "tukey" or a `steadfit.losses` object
-    loss_scale : number, "auto", "theory" or a percentile such as "p90"
-        σ, δ or c. A percentile is of the default fit's absolute residuals; "theory" is 4M.
-    kernel : "auto", "gaussian", "laplace", "matern32", "matern52" or "linear"
-        "auto" learns a sum of kernels, but is "gaussian" if a bandwidth or λ is given.
-    bandwidth : "auto", a number, or one number for each feature
-        γ, in exp(−‖x − x′‖²/γ²).
-    regularization : "auto" or a number
+    loss : str or Loss, default="cauchy"
+        "cauchy", "huber", "squared", "absolute", "welsch", "tukey" or a `steadfit.losses` object.
+    loss_scale : float or str, default="auto"
+        σ, δ or c. A percentile such as "p90" is of the default fit's absolute residuals, and
+        "theory" is 4M.
+    kernel : str, default="auto"
+        "gaussian", "laplace", "matern32", "matern52" or "linear". "auto" learns a sum of terms,
+        but is "gaussian" if a bandwidth or λ is given.
+    bandwidth : float, sequence of float or "auto", default="auto"
+        γ in exp(−‖x − x′‖²/γ²): one number, or one for each feature.
+    regularization : float or "auto", default="auto"
         λ. Only the linear kernel accepts 0.
-    clip : "auto", a number M for (−M, M), a (low, high) pair, or None
-    fit_intercept : bool
-    solver : "auto", "exact" or "nystrom"
-    n_centers : "auto" or a whole number
+    clip : float, pair of float, None or "auto", default="auto"
+        M for (−M, M), or (low, high).
+    fit_intercept : bool, default=True
+        Whether to add an unpenalised constant.
+    solver : {"auto", "exact", "nystrom"}, default="auto"
+        "auto" is exact where that is cheap or needed.
+    n_centers : int or "auto", default="auto"
         The most centres for the Nyström solver, which a number selects under solver="auto".
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
+        For sampling rows.
 
     Attributes
     ----------
+    terms_ : list of TermSummary
+        The terms of the curve. This and the next four entries have one value for each output of
+        a 2-D y.
+    noise_ : NoiseSummary
+        The noise around the curve.
     loss_scale_, bandwidth_, regularization_, clip_
-        What was used. These and the next have one entry for each output of a 2-D y.
-    dual_coef_, coef_, intercept_, objective_, solver_, n_centers_, n_iter_, converged_
-        The solution. The linear kernel has `coef_` and the others `dual_coef_`.
+        With a named kernel these are the whole model, and a refit from them gives the same fit.
+        With kernel="auto" they are not: `bandwidth_` is that of the Gaussian term alone, λ weighs
+        the norm of the whole sum and, by default, `loss_scale_` is σ at a typical row only.
+    dual_coef_, coef_, intercept_
+        The linear kernel has `coef_` and the others `dual_coef_`. With kernel="auto" they belong
+        to the learned kernel and the transformed target.
+    objective_, solver_, n_centers_, n_iter_, converged_
+        How the solver fared.
+    outliers_ : array of bool, shaped like y
+        Which training targets look wrong.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the curve's variation.
+    columns_, target_names_, feature_names_in_, n_features_in_
+        What was fitted.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfit import RobustKernelRegressor
+    >>> X = np.linspace(0, 6, 200)[:, None]
+    >>> y = np.sin(X[:, 0]) + np.random.default_rng(0).normal(0, 0.02, 200)
+    >>> y[[20, 90]] = -9999
+    >>> model = RobustKernelRegressor().fit(X, y)
+    >>> model.predict([[np.pi / 2]]).round(1)
+    array([1.])
+    >>> model.outliers_[[20, 21, 90]]
+    array([ True, False,  True])
     """
 
-    _outputs: list[Output]
-    columns_: tuple[Column, ...]
-    _flat: bool
+    _predictor: Predictor
     _ordered = True
+    columns_: tuple[Column, ...]
     target_names_: tuple[str, ...]
-    converged_: Any
 
     def __init__(
         self,
@@ -99,73 +134,91 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_outputs")
+        return hasattr(self, "_predictor")
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, a data frame, a tensor or a Dask collection.
+        """Learn whatever is "auto", and minimise the objective.
 
-        NaN in X is a missing cell. In a y with several columns it is a missing output.
+        Parameters
+        ----------
+        X : array, data frame, tensor or Dask collection of shape (n, n_features)
+            Numbers, dates and categories as they are. NaN is a missing cell.
+        y : array-like of shape (n,) or (n, n_outputs)
+            With several outputs, NaN is a missing one.
+        sample_weight : array-like of shape (n,), optional
+            A weight of k is the same as k repeated rows.
+
+        Returns
+        -------
+        RobustKernelRegressor
+            The estimator itself.
         """
         table = containers.table_of(X, least_rows=1)
-        header = containers.header(table)
-        checked = options.check(self.get_params(deep=False), header.shape[1])
+        header, blank = containers.header(table), BaseEstimator()
+        options = _options.check(self.get_params(deep=False), header.shape[1])
+        validate_data(blank, header, skip_check_array=True)
+        names = blank.feature_names_in_.tolist() if hasattr(blank, "feature_names_in_") else None
         context = self._init_callback_context(max_subtasks=None)
-        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
+        given = {"estimator": self, "X": X, "y": y}
+        context.call_on_fit_task_begin(**given)
+        models: list[FittedModel] = []
 
-        outputs: list[Output] = []
-
-        def attributes(so_far: fitting.SoFar | None) -> dict[str, Any] | None:
-            if so_far is None or len(outputs) + 1 < len(data.outputs):
+        def attributes(so_far: Callable[[], FittedModel] | None) -> dict[str, Any] | None:
+            if so_far is None or len(models) + 1 < len(data.outputs):
                 return None
-            interim = RobustKernelRegressor(**self.get_params(deep=False))
-            validate_data(interim, header, skip_check_array=True)
-            last = Output(Model(*so_far()), {})
-            interim._adopt([*outputs, last], data.columns, data.outputs, data.flat)
-            return dict(vars(interim))
+            return self._fitted_attributes(
+                Predictor([*models, so_far()], data.outputs, data.flat, names)
+            )
 
-        def progress(task: str, so_far: fitting.SoFar | None) -> bool:
-            step = context.subcontext(task_name=task).call_on_fit_task_begin(
-                estimator=self, X=X, y=y
-            )
+        def progress(task: str, so_far: Callable[[], FittedModel] | None) -> bool:
+            step = context.subcontext(task_name=task).call_on_fit_task_begin(**given)
             lazily = partial(attributes, so_far)
-            return bool(
-                step.call_on_fit_task_end(
-                    estimator=self, X=X, y=y, reconstruction_attributes=lazily
-                )
-            )
+            return bool(step.call_on_fit_task_end(**given, reconstruction_attributes=lazily))
 
         with own_threads():
             data = training(table, y, sample_weight)
             for index, name in enumerate(data.outputs):
-                rows = data.rows.output(index)
-                fit = fitting.fit(rows, data.columns, checked, progress, name)
-                outputs.append(finish(fit, rows, data.columns, checked))
-        validate_data(self, header, skip_check_array=True)
-        self._adopt(outputs, data.columns, data.outputs, data.flat)
+                models.append(
+                    fit_output(data.rows.output(index), data.columns, options, progress, name)
+                )
+        for stale in ("coef_", "dual_coef_", "feature_names_in_"):
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(
+            self._fitted_attributes(Predictor(models, data.outputs, data.flat, names))
+        )
         self._ordered = data.ordered
-        if any(
-            output.fit and output.fit.solution.status is Status.UNCONVERGED for output in outputs
-        ):
+        if any(model.solution.status is Status.UNCONVERGED for model in models):
             warnings.warn(
                 "The fit did not converge, so it may be inexact. Try a larger regularization or "
                 'loss_scale, or leave them at "auto".',
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
+        context.call_on_fit_task_end(**given, reconstruction_attributes={})
         return self
 
-    def _adopt(
-        self, outputs: list[Output], columns: tuple[Column, ...], names: tuple[str, ...], flat: bool
-    ) -> None:
-        self._outputs, self.columns_, self.target_names_, self._flat = outputs, columns, names, flat
-        for stale in ("coef_", "dual_coef_"):
-            self.__dict__.pop(stale, None)
-        for name, first in outputs[-1].learned.items():
-            values = [output.learned[name] for output in outputs]
+    @staticmethod
+    def _fitted_attributes(predictor: Predictor) -> dict[str, Any]:
+        found: dict[str, Any] = {
+            "_predictor": predictor,
+            "columns_": predictor.columns,
+            "target_names_": predictor.targets,
+            "n_features_in_": len(predictor.columns),
+        }
+        if predictor.feature_names is not None:
+            found["feature_names_in_"] = np.array(predictor.feature_names, dtype=object)
+        outputs = [description.attributes(model) for model in predictor.models]
+        for name, first in outputs[0].items():
+            values = [output[name] for output in outputs]
             regular = first is not None and len({np.shape(value) for value in values}) == 1
-            setattr(self, f"{name}_", first if flat else np.array(values) if regular else values)
+            found[f"{name}_"] = first if predictor.flat else np.array(values) if regular else values
+        return found
+
+    @property
+    def _models(self) -> list[FittedModel]:
+        check_is_fitted(self)
+        return self._predictor.models
 
     def _table(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -173,94 +226,153 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         validate_data(self, containers.header(table), reset=False, skip_check_array=True)
         return table
 
-    def _each_output(
-        self, X: Any, functions: list[Callable[[Array], Array]], tail: tuple[int, ...] = ()
-    ) -> Any:
-        function = functions[0] if self._flat else partial(_side_by_side, functions)
-        shape = tail if self._flat else (len(functions), *tail)
-        result = map_rows(function, self.columns_, X, shape)
-        return like(result, X) if is_tensor(X) and X.is_floating_point() else result
-
-    def _judges(self) -> list[Judge]:
-        return [output.judge(self.columns_) for output in self._outputs]
-
     def predict(self, X: Any) -> Any:
-        """Return the curve: an array, a tensor for a tensor, or a lazy array for Dask."""
-        return self._each_output(self._table(X), [output.model.predict for output in self._outputs])
+        """Return the curve.
+
+        Parameters
+        ----------
+        X : table of shape (n, n_features)
+            With the columns of the fit.
+
+        Returns
+        -------
+        array of shape (n,) or (n, n_outputs)
+            A tensor for a tensor, and a lazy array for Dask.
+        """
+        table = self._table(X)
+        return self._predictor.predict(table)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, kind: str = "observation") -> Any:
-        """Return lower and upper bounds, of shape (n, 2), or (n, outputs, 2) for a 2-D y.
+        """Return a band around the curve.
 
-        They hold the share `coverage` of new valid observations or, with kind="curve", of the
-        true function's values.
+        Parameters
+        ----------
+        X : table of shape (n, n_features)
+            With the columns of the fit.
+        coverage : float, default=0.9
+            The share that the band should hold.
+        kind : {"observation", "curve"}, default="observation"
+            Whether that is of new valid observations, or of the true function's values.
+
+        Returns
+        -------
+        array of shape (n, 2) or (n, n_outputs, 2)
+            The lower and the upper bound.
         """
         table = self._table(X)
-        if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
-            raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
-        if kind not in ("observation", "curve"):
-            raise ValueError(f"kind must be 'observation' or 'curve', not {kind!r}.")
-        bands = [partial(judge.band, coverage=coverage, kind=kind) for judge in self._judges()]
-        with own_threads():
-            return self._each_output(table, [*bands], (2,))
+        return self._predictor.predict_interval(table, coverage, kind)
 
     def diagnose(self, X: Any, y: Any) -> Any:
-        """Return a frame of `prediction`, `residual`, `score` and `flag` for any rows.
+        """Score any rows against the curve; a training row against the fit without it.
 
-        The score is the distance from the curve in deviations of the noise, and above 3.3 a row
-        is flagged. A training row is scored against the fit without it. The frame is of X's
-        library and keeps its index; for arrays it is Polars. For a 2-D y the column names start
-        with those of the outputs, as in `price_score`. If a lazy X has an unstable order, its
-        own columns follow.
+        Parameters
+        ----------
+        X : table of shape (n, n_features)
+            With the columns of the fit.
+        y : array-like of shape (n,) or (n, n_outputs)
+            The values to score.
+
+        Returns
+        -------
+        data frame
+            `prediction`, `residual`, `score` and `flag`. The score is the distance from the curve
+            in deviations of the noise, and above 3.3 a row is flagged. The frame is of X's library
+            and keeps its index; for arrays it is Polars. For a 2-D y the names start with those of
+            the outputs, as in `price_score`. If a lazy X has an unstable order, its columns follow.
         """
         table = self._table(X)
-        prefixes = [""] if self._flat else [f"{name}_" for name in self.target_names_]
-        judges = dict(zip(prefixes, self._judges(), strict=True))
+        prefixes = [""] if self._predictor.flat else [f"{name}_" for name in self.target_names_]
+        outputs = [model.predictive().diagnose for model in self._models]
         with own_threads():
-            return diagnose(judges, self.columns_, table, y)
+            return diagnose(dict(zip(prefixes, outputs, strict=True)), self.columns_, table, y)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², averaged over the outputs, each without its missing targets."""
-        table = self._table(X)
-        curves = [output.model.predict for output in self._outputs]
+        """Return R². One wrong target can decide it; `steadfit.metrics` has robust scores.
+
+        Parameters
+        ----------
+        X : table of shape (n, n_features)
+            With the columns of the fit.
+        y : array-like of shape (n,) or (n, n_outputs)
+            The true values.
+        sample_weight : array-like of shape (n,), optional
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            The mean over the outputs, each without its missing targets.
+        """
+        table, curves = self._table(X), [model.predict for model in self._models]
         return r_squared(curves, self.columns_, table, y, sample_weight)
 
     def held_out(self) -> list[HeldOutRows]:
-        """Return for each output (y, prediction, flag), each prediction made without its row.
+        """Predict each training row without it.
 
-        The rows are the distinct training rows, or a sample of them, in random order.
+        Returns
+        -------
+        list of (y, prediction, flag)
+            For each output: the distinct training rows, or a sample of them, in random order.
         """
-        check_is_fitted(self)
-        return [output.held_out(self.columns_) for output in self._outputs]
+        return [model.held_out() for model in self._models]
 
     def noise_law(self, output: int = 0) -> Any:
-        """Return the SciPy distribution that the signed scores of valid rows follow."""
+        """Return the distribution that the signed scores of valid rows follow.
+
+        Parameters
+        ----------
+        output : int, default=0
+            The position of a column of y.
+
+        Returns
+        -------
+        scipy.stats.t
+            Frozen, in the units of `diagnose`'s score.
+        """
         from scipy import stats
 
-        check_is_fitted(self)
-        scatter = self._outputs[output].judge(self.columns_).uncertainty.scatter
-        return stats.t(scatter.law.freedom, scale=scatter.scale / scatter.score_unit)
+        noise = self._models[output].predictive().noise
+        return stats.t(noise.df, scale=noise.t_scale / noise.gaussian_scale)
+
+    def summary(self) -> str:
+        """Describe the terms, the noise and the fit.
+
+        Returns
+        -------
+        str
+            A page of text, with a section for each output.
+        """
+        return "\n\n".join(map(description.summary, self._models, self.target_names_))
+
+    @property
+    def terms_(self) -> Any:
+        """The terms of the curve, in the user's units."""
+        found = [description.terms(model) for model in self._models]
+        return found[0] if self._predictor.flat else found
+
+    @property
+    def noise_(self) -> Any:
+        """The noise around the curve, in the user's units."""
+        found = [description.noise(model) for model in self._models]
+        return found[0] if self._predictor.flat else found
 
     @property
     def outliers_(self) -> Any:
         """Which training targets look wrong, shaped like y."""
-        check_is_fitted(self)
         if not self._ordered:
             raise AttributeError(order.UNPLACED)
-        flags = [output.outliers(self.columns_) for output in self._outputs]
-        return flags[0] if self._flat else namespace(flags[0]).stack(flags, axis=1)
+        flags = [model.outliers() for model in self._models]
+        return flags[0] if self._predictor.flat else namespace(flags[0]).stack(flags, axis=1)
 
     @property
     def feature_importances_(self) -> Any:
         """Each column's share of the curve's variation, averaged over the outputs."""
-        check_is_fitted(self)
-        return np.mean([output.importance() for output in self._outputs], axis=0)
+        return np.mean([model.importances() for model in self._models], axis=0)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        if "_outputs" in state:
-            state["_outputs"] = [output.portable() for output in self._outputs]
+        if "_predictor" in state:
+            state["_predictor"] = replace(
+                self._predictor, models=[m.portable() for m in self._models]
+            )
         return state
-
-
-def _side_by_side(functions: list[Callable[[Array], Array]], codes: Array) -> Array:
-    return namespace(codes).stack([function(codes) for function in functions], axis=1)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from steadfit.linalg.backend import Array, as_float, namespace
+from steadfit._linalg.backend import Array, as_float, namespace
 
 __all__ = ["Absolute", "Cauchy", "Huber", "Loss", "Quantile", "Squared", "Tukey", "Welsch"]
 

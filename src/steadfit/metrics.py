@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.metrics import make_scorer
 from sklearn.metrics import median_absolute_error as _median_error
 
-from steadfit.inputs.scoring import mean_over_outputs, outputs
-from steadfit.linalg.backend import Floats
-from steadfit.linalg.quantiles import quantile, typical_size
+from steadfit._data.scoring import mean_over_outputs, outputs
+from steadfit._linalg.backend import Floats
+from steadfit._linalg.quantiles import quantile, typical_size
 from steadfit.losses import Cauchy
 
 __all__ = [

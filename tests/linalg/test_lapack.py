@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import cython_lapack
 
-from steadfit.linalg import lapack
+from steadfit._linalg import lapack
 
 NAMES = ("dpotrf", "dpotri", "dtrtri")
 

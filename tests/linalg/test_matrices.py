@@ -3,11 +3,11 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from steadfit.kernels import Kernel, Term
-from steadfit.linalg.cholesky import cholesky, inverse_root
-from steadfit.linalg.gram import Gram
-from steadfit.linalg.inverse import NearInverse
-from steadfit.linalg.lowrank import pivoted_cholesky
-from steadfit.linalg.threads import own_threads, thread_count
+from steadfit._linalg.cholesky import cholesky, inverse_root
+from steadfit._linalg.gram import Gram
+from steadfit._linalg.inverse import NearInverse
+from steadfit._linalg.lowrank import pivoted_cholesky
+from steadfit._linalg.threads import own_threads, thread_count
 from tests.references import gram
 
 KERNEL = Kernel((Term("gaussian"),))

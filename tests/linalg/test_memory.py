@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from steadfit.linalg import memory
+from steadfit._linalg import memory
 
 FREE = 10_000
 CASES = {

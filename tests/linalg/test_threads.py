@@ -4,8 +4,8 @@ import joblib
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from steadfit.linalg import threads
-from steadfit.linalg.threads import blas_threads, own_threads, parallel_map, thread_count
+from steadfit._linalg import threads
+from steadfit._linalg.threads import blas_threads, own_threads, parallel_map, thread_count
 
 CORES = 6
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn import clone
 
 from steadfit import RobustKernelRegressor, losses
-from steadfit.rows.arrays import ArrayRows
-from steadfit.solvers import streaming
+from steadfit._data.rows.arrays import ArrayRows
+from steadfit._solvers import streaming
 from tests.references import KERNELS, VALUES, gram, noisy_wave, rmse, wave
 
 FIXED = {"loss_scale": 0.3, "bandwidth": 0.6, "regularization": 1e-5}

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from steadfit import RobustKernelRegressor
-from steadfit.solvers.exact import Exact
+from steadfit._solvers.exact import Exact
 from tests.references import noisy_wave, rmse, wave
 
 

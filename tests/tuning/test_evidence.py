@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from steadfit.features.columns import Column
-from steadfit.features.layout import lay_out
-from steadfit.tuning.evidence import Covariance, Evidence
-from steadfit.tuning.families import Family, Mechanisms
+from steadfit._data.columns import Column
+from steadfit._model.layout import lay_out
+from steadfit._tuning.evidence import Covariance, Evidence
+from steadfit._tuning.families import Family, Mechanisms
 
 
 def test_every_derivative_matches_differences_of_the_dense_evidence(rng):

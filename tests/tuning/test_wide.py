@@ -4,8 +4,8 @@ import pytest
 
 import steadfit
 from steadfit import RobustKernelRegressor
-from steadfit.features.columns import Column, unnamed
-from steadfit.tuning.screening import screen
+from steadfit._data.columns import Column, unnamed
+from steadfit._tuning.screening import screen
 from tests.references import rmse
 
 EFFECTS = {

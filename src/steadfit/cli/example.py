@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from steadfit._io.files import atomic_path
 from steadfit.cli.errors import InputError
 from steadfit.cli.tables import check_outputs
-from steadfit.files import atomic_path
 
 TARGET = "price"
 _ROWS = 400

@@ -10,11 +10,12 @@ import numpy as np
 from rich.cells import cell_len
 
 from steadfit import losses
+from steadfit._text import number, printable
 from steadfit.cli.findings import Findings
 from steadfit.cli.tables import Table
 from steadfit.cli.tables.options import STANDARD_STREAM
 from steadfit.cli.tables.text import counted
-from steadfit.cli.terminal import printable, show
+from steadfit.cli.terminal import show
 
 Facts = dict[str, Any]
 
@@ -75,13 +76,6 @@ def _of_target(findings: Findings, output: int) -> Facts:
 def print_summary(facts: Facts, as_json: bool, stream: TextIO) -> None:
     lines = json.dumps(_finite(facts), indent=2).split("\n") if as_json else _lines(facts)
     show(lines, stream)
-
-
-def number(value: float, digits: int = 4) -> str:
-    """A number as people read it: rounded, grouped, and with an exponent only if extreme."""
-    if 10 ** (digits - 1) <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:,.{digits}g}"
 
 
 def number_beside(value: float, width: float) -> str:

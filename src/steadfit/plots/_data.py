@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
+from steadfit._data.columns import kind_of, period_starts, seconds
+from steadfit._data.containers import is_dask, table_of
+from steadfit._linalg.backend import to_numpy
 from steadfit.estimator import RobustKernelRegressor
-from steadfit.features.columns import kind_of, period_starts, seconds
-from steadfit.inputs.containers import is_dask, table_of
-from steadfit.linalg.backend import to_numpy
 from steadfit.plots._canvas import Floats
 
 
@@ -60,7 +60,7 @@ def _array(X: Any) -> Any:
     return seconds(array) if kind_of(array) == "duration" else array.astype(float, copy=False)
 
 
-class Verdicts(NamedTuple):
+class Diagnosis(NamedTuple):
     y: Floats
     prediction: Floats
     signed_score: Floats
@@ -94,7 +94,7 @@ class Target:
     def band(self, X: Any, coverage: float, kind: str) -> Floats:
         return self._own(self.model.predict_interval(X, coverage, kind), 2)
 
-    def verdicts(self, X: Any, y: Any) -> Verdicts:
+    def diagnose(self, X: Any, y: Any) -> Diagnosis:
         features = Features(self.model, X)
         table = list(nw.from_native(self.model.diagnose(features.table, y)).iter_columns())
         own = table[4 * self.index : 4 * self.index + 4]
@@ -103,7 +103,7 @@ class Target:
             names = features.table.collect_schema().names()
             features = Features(self.model, features.join([*map(nw.Series.alias, labels, names)]))
         signed = np.copysign(score, residual)
-        return Verdicts(prediction + residual, prediction, signed, flag, features)
+        return Diagnosis(prediction + residual, prediction, signed, flag, features)
 
 
 def position(what: str, given: int | str, names: Any) -> int:

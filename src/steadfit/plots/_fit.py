@@ -33,7 +33,7 @@ def fit(
     are off the scale.
     """
     target = Target.of(model, output)
-    seen, fitted, _, flag, features = target.verdicts(X, y)
+    seen, fitted, _, flag, features = target.diagnose(X, y)
     valid = thinned(np.flatnonzero(~flag & ~np.isnan(seen)), max_points)
     rows = np.union1d(valid, np.flatnonzero(flag))
     if not len(rows):

@@ -21,7 +21,7 @@ def residuals(
     Counts are on a log scale, to show the tails. Rows off the scale are counted at the edges.
     """
     target = Target.of(model, output)
-    _, _, score, flag, _ = target.verdicts(X, y)
+    _, _, score, flag, _ = target.diagnose(X, y)
     ax = canvas.new_axes()[0] if ax is None else ax
     edges = np.linspace(-_REACH, _REACH, _BINS + 1)
     valid, flagged = (np.histogram(score[rows], edges)[0] for rows in (~flag, flag))

@@ -7,14 +7,14 @@ import jinja2
 import numpy as np
 from sklearn import clone
 
+from steadfit._io.files import atomic_path
+from steadfit._text import number, printable
 from steadfit.cli import summary
 from steadfit.cli.findings import Findings, fit_table
 from steadfit.cli.progress import Progress
 from steadfit.cli.report.pictures import Pictures
 from steadfit.cli.report.suspects import find_suspects
 from steadfit.cli.tables.text import counted
-from steadfit.cli.terminal import printable
-from steadfit.files import atomic_path
 
 
 def write_report(findings: Findings, path: str, coverage: float, progress: Progress) -> None:
@@ -32,7 +32,7 @@ def write_report(findings: Findings, path: str, coverage: float, progress: Progr
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(number=summary.number, beside=summary.number_beside, counted=counted)
+    pages.filters.update(number=number, beside=summary.number_beside, counted=counted)
     page = pages.get_template("report.html").render(
         facts,
         targets=sections,

@@ -9,8 +9,8 @@ import zipfile
 import zlib
 from typing import cast
 
+from steadfit._linalg import memory
 from steadfit.cli.errors import InputError
-from steadfit.linalg import memory
 
 # Reading text takes several times its size in memory.
 _MEMORY_SHARE = 0.25

@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from steadfit._io.files import atomic_path
+from steadfit._text import printable
 from steadfit.cli.tables.names import unused_name
 from steadfit.cli.tables.options import STANDARD_STREAM
 from steadfit.cli.tables.outputs import write_error
 from steadfit.cli.tables.source import BATCH_ROWS
 from steadfit.cli.tables.table import Table
 from steadfit.cli.tables.text import strings
-from steadfit.cli.terminal import printable
-from steadfit.files import atomic_path
 
 Results = Mapping[str, ArrayLike]
 BatchResults = Callable[[pl.DataFrame, slice], Results]

@@ -1,0 +1,1 @@
+"""Containers, the encoding of columns, and the ways to the rows."""

@@ -1,0 +1,100 @@
+"""The table of predictions, residuals, scores and flags."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from steadfit._data import lazy
+from steadfit._data.columns import Column, is_frame
+from steadfit._data.containers import block_of, header, is_dask
+from steadfit._data.mapping import map_encoded
+from steadfit._data.pairing import local_block, remote_blocks
+from steadfit._data.rows.base import Block
+from steadfit._linalg.backend import Array
+
+_FIELDS = ("prediction", "residual", "score", "flag")
+
+Outputs = Mapping[str, Callable[[Array, Array], Array]]
+"""For each output, the function of X and y that gives a column for each of the fields."""
+
+
+def diagnose(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any) -> Any:
+    """Return a frame of the table's library. Each output's key starts the names of its columns.
+
+    If the table's order is unstable its own columns follow, as nothing else names the rows.
+    """
+    if y is None:
+        raise ValueError("diagnose requires y to be passed, but the target y is None.")
+    if is_dask(table):
+        return _remote(outputs, columns, table, y)
+    block, ordered = local_block(table, columns, y, None)
+    if not ordered:
+        table, y = lazy.collected(table, y)
+        block = block_of(columns, table, y, None)
+    return _frame(_diagnosed(outputs, columns, block), table, not ordered)
+
+
+def _remote(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any) -> Any:
+    from steadfit._data.rows import dask
+
+    remote = remote_blocks(table, columns, y, None)
+    # Without a shuffle, nothing is computed before the result is.
+    labelled = not (remote.ordered() if dask.shuffled(remote.tables) else remote.any_plan)
+    of_part = partial(_of_partition, outputs, columns, labelled)
+    empty = _as_pandas(
+        _named(outputs, np.zeros((0, len(_FIELDS) * len(outputs)))), header(table), labelled
+    )
+    return dask.frame(dask.apply(of_part, remote.tables, remote.blocks, remote.stable), empty)
+
+
+def _of_partition(
+    outputs: Outputs,
+    columns: tuple[Column, ...],
+    labelled: bool,
+    table: Any,
+    block: Block,
+    _checked: bool,
+) -> Any:
+    return _as_pandas(_diagnosed(outputs, columns, block), table, labelled)
+
+
+def _frame(data: dict[str, Array], table: Any, labelled: bool) -> Any:
+    if nw.dependencies.is_pandas_dataframe(table):
+        return _as_pandas(data, table, labelled)
+    backend: Any = nw.get_native_namespace(nw.from_native(table)) if is_frame(table) else "polars"
+    return nw.from_dict(_labelled(data, table) if labelled else data, backend=backend).to_native()
+
+
+def _as_pandas(data: dict[str, Array], table: Any, labelled: bool) -> Any:
+    import pandas as pd
+
+    if labelled:
+        data = _labelled(data, table if is_frame(table) else pd.DataFrame(table).add_prefix("x"))
+    return pd.DataFrame(data, index=getattr(table, "index", None))
+
+
+def _labelled(data: dict[str, Array], table: Any) -> dict[str, Array]:
+    return data | {f"{name}_x" if name in data else name: table[name] for name in table.columns}
+
+
+def _diagnosed(outputs: Outputs, columns: tuple[Column, ...], block: Block) -> dict[str, Array]:
+    if block.y.shape[1] != len(outputs):
+        raise ValueError(f"y has {block.y.shape[1]} outputs, but the model has {len(outputs)}.")
+
+    def of_part(X: Array, targets: Array) -> Array:
+        pairs = zip(outputs.values(), targets.T, strict=True)
+        return np.hstack([output(X, seen) for output, seen in pairs])
+
+    return _named(outputs, map_encoded(of_part, columns, block.x, block.y))
+
+
+def _named(prefixes: Collection[str], values: Array) -> dict[str, Array]:
+    data: dict[str, Array] = {}
+    for prefix, block in zip(prefixes, np.split(values, len(prefixes), axis=1), strict=True):
+        *numbers, flag = block.T
+        found = *numbers, flag.astype(bool)
+        data |= {prefix + field: column for field, column in zip(_FIELDS, found, strict=True)}
+    return data

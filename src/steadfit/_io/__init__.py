@@ -1,0 +1,1 @@
+"""Model files, and writing any file whole or not at all."""

@@ -1,0 +1,148 @@
+"""The keys of a model file. No class name is stored, and each term has its own record.
+
+A tuple of keys is in the order of its class's fields, so a field can be renamed freely. To change
+a key or what it means, raise `VERSION` and migrate older records.
+"""
+
+from dataclasses import fields
+from typing import Any
+
+from steadfit import losses
+from steadfit._data.columns import Column
+from steadfit._inference.fitted import FittedModel
+from steadfit._inference.leave_one_out import PosteriorVariance
+from steadfit._inference.predictive import PredictiveDistribution
+from steadfit._model.expansion import Expansion
+from steadfit._model.kernel import Kernel
+from steadfit._model.noise import NoiseModel
+from steadfit._model.solution import Function, Solution, Status
+from steadfit._model.spec import ModelSpec
+from steadfit._model.terms.base import KINDS
+from steadfit._model.transform import TargetTransform
+from steadfit._predictor import Predictor
+
+Record = dict[str, Any]
+
+VERSION = 2
+
+_COLUMN = "name", "kind", "levels"
+_TRANSFORM = "centre", "unit", "curvature", "low", "high"
+_EXPANSION = (
+    *("fill", "ramp_column", "knot", "width", "low", "high"),
+    *("indicator_column", "level", "mean"),
+)
+_NOISE = (
+    *("df", "wrong_shares", "wrong_distance", "expansion", "slopes", "intercept", "floor"),
+    *("ties", "tie_variance", "typical_variance", "fit_variance"),
+    *("location", "quantiles", "count", "t_scale", "gaussian_scale"),
+)
+# These follow the fields that are rebuilt from other keys.
+_FUNCTION = "centres", "dual", "coef", "intercept"
+_POSTERIOR = "coordinates", "basis", "noise", "intercept_std", "gain"
+_HELD_OUT = "fingerprints", "mean", "variance"
+_LOSSES: dict[str, type[losses.Loss]] = losses.LOSSES | {"quantile": losses.Quantile}
+
+
+def unstorable(value: object) -> TypeError:
+    return TypeError(
+        f"A model file cannot hold a {type(value).__name__}; use pickle for this model."
+    )
+
+
+def to_record(predictor: Predictor) -> Record:
+    loss = predictor.parameters["loss"]
+    return {
+        "parameters": predictor.parameters
+        | {"loss": loss if isinstance(loss, str) else _loss_record(loss)},
+        "columns": [_record(column, _COLUMN) for column in predictor.columns],
+        "feature_names": predictor.feature_names,
+        "targets": predictor.targets,
+        "flat": predictor.flat,
+        "outputs": [_model_record(model) for model in predictor.models],
+        "metadata": predictor.metadata,
+    }
+
+
+def from_record(record: Record) -> Predictor:
+    columns = tuple(Column(*_values(column, _COLUMN)) for column in record["columns"])
+    loss = record["parameters"]["loss"]
+    parameters = record["parameters"] | {"loss": loss if isinstance(loss, str) else _loss(loss)}
+    models = [_model(output, columns) for output in record["outputs"]]
+    targets, flat, names = _values(record, ("targets", "flat", "feature_names"))
+    return Predictor(models, targets, flat, names, parameters, record["metadata"])
+
+
+def _model_record(model: FittedModel) -> Record:
+    spec, solution, predictive = model.spec, model.solution, model.predictive()
+    return {
+        "expansion": _record(spec.kernel.expansion, _EXPANSION),
+        "terms": [{"kind": term.kind, **term.to_record()} for term in spec.kernel.terms],
+        "transform": _record(spec.transform, _TRANSFORM),
+        "loss": _loss_record(spec.loss),
+        "regularization": spec.regularization,
+        "bounds": spec.bounds,
+        "fit_intercept": spec.fit_intercept,
+        "likelihood": spec.noise and _noise_record(spec.noise),
+        "function": _record(solution.function, _FUNCTION),
+        "row_dual": model.row_dual,
+        "status": solution.status.value,
+        "solver": solution.solver,
+        "steps": solution.steps,
+        "objective": solution.objective,
+        "posterior": _record(predictive.posterior_variance, _POSTERIOR),
+        "noise": _noise_record(predictive.noise),
+        "held_out": _record(predictive, _HELD_OUT),
+        "importances": model.importances(),
+    }
+
+
+def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
+    terms = tuple(KINDS[term["kind"]].from_record(term) for term in record["terms"])
+    kernel = Kernel(Expansion(*_values(record["expansion"], _EXPANSION)), terms)
+    spec = ModelSpec(
+        kernel,
+        TargetTransform(*_values(record["transform"], _TRANSFORM)),
+        _loss(record["loss"]),
+        record["regularization"],
+        record["bounds"],
+        record["fit_intercept"],
+        record["likelihood"] and _noise(record["likelihood"]),
+    )
+    function = Function(kernel, *_values(record["function"], _FUNCTION))
+    report = _values(record, ("solver", "steps", "objective"))
+    solution = Solution(function, Status(record["status"]), *report)
+    posterior = PosteriorVariance(kernel, *_values(record["posterior"], _POSTERIOR))
+    held_out, noise = _values(record["held_out"], _HELD_OUT), _noise(record["noise"])
+    predictive = PredictiveDistribution(spec, function, posterior, noise, *held_out)
+    dual, importances = record["row_dual"], record["importances"]
+    return FittedModel(spec, solution, columns, None, dual, None, predictive, importances)
+
+
+def _noise_record(noise: NoiseModel) -> Record:
+    return _record(noise, _NOISE) | {"expansion": _record(noise.expansion, _EXPANSION)}
+
+
+def _noise(record: Record) -> NoiseModel:
+    expansion = Expansion(*_values(record["expansion"], _EXPANSION))
+    return NoiseModel(*_values(record | {"expansion": expansion}, _NOISE))
+
+
+def _loss_record(loss: losses.Loss) -> Record:
+    for name, kind in _LOSSES.items():
+        if type(loss) is kind:
+            return {"name": name, "arguments": [getattr(loss, each.name) for each in fields(loss)]}
+    raise unstorable(loss)
+
+
+def _loss(record: Record) -> losses.Loss:
+    return _LOSSES[record["name"]](*record["arguments"])
+
+
+def _record(instance: Any, keys: tuple[str, ...]) -> Record:
+    """Return the last fields of a dataclass under these keys."""
+    values = [getattr(instance, each.name) for each in fields(instance)]
+    return dict(zip(keys, values[-len(keys) :], strict=True))
+
+
+def _values(record: Record, keys: tuple[str, ...]) -> Any:
+    return [record[key] for key in keys]

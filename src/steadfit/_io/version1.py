@@ -1,0 +1,106 @@
+"""Rewriting the record of a version 1 file as one of version 2."""
+
+from typing import Any
+
+import numpy as np
+
+from steadfit._model.expansion import Expansion
+
+Record = dict[str, Any]
+
+
+def migrate(state: Record) -> Record:
+    loss = state["parameters"]["loss"]
+    parameters = state["parameters"] | {"loss": loss if isinstance(loss, str) else _loss(loss)}
+    return state | {"parameters": parameters, "outputs": [*map(_output, state["outputs"])]}
+
+
+def _loss(old: Record, scale: float | None = None) -> Record:
+    arguments = [value for key, value in old.items() if key != "class"]
+    return {"name": old["class"].lower(), "arguments": arguments if scale is None else [scale]}
+
+
+def _output(old: Record) -> Record:
+    spec, curve, learned = old["model"]["spec"], old["model"]["curve"], old["learned"]
+    uncertainty, features, target = old["uncertainty"], spec["features"], spec["target"]
+    expansion, doubt = features["expansion"] | {"mean": features["mean"]}, uncertainty["doubt"]
+    terms, order = _terms(spec, expansion, learned["bandwidth"])
+    degree = 1 if spec["loss"]["class"] in ("Absolute", "Quantile") else 2
+    by_row = learned["solver"] == "exact" and "dual_coef" in learned
+    return {
+        "expansion": expansion,
+        "terms": terms,
+        "transform": target | {"curvature": target["bend"]},
+        "loss": _loss(spec["loss"], learned["loss_scale"]),
+        "regularization": learned["regularization"],
+        "bounds": spec["bounds"],
+        "fit_intercept": spec["fit_intercept"],
+        "likelihood": spec["weighting"] and _noise(spec["weighting"], expansion),
+        "function": curve | {"coef": curve["coef"][order]},
+        "row_dual": learned["dual_coef"] if by_row else None,
+        "status": "converged" if learned["converged"] else "unconverged",
+        "solver": learned["solver"],
+        "steps": learned["n_iter"],
+        "objective": learned["objective"] / target["unit"] / target["unit"] ** (degree - 1),
+        "posterior": doubt
+        | {"basis": doubt["basis"][:, order], "intercept_std": doubt["constant"]},
+        "noise": _calibrated(uncertainty["scatter"]),
+        "held_out": {
+            "fingerprints": uncertainty["fingerprints"],
+            "mean": uncertainty["held_out"],
+            "variance": uncertainty["held_out_variance"],
+        },
+        "importances": old["importances"],
+    }
+
+
+def _terms(spec: Record, expansion: Record, bandwidth: Any) -> tuple[list[Record], Any]:
+    """Split the one basis into terms, and return where their functions stood in it."""
+    amplitude, projection = spec["features"]["amplitude"], spec["features"]["projection"]
+    owner = np.concatenate([expansion["ramp_column"], expansion["indicator_column"]])
+    kernels = [each | {"variance": each["amplitude"]} for each in spec["kernel"]["terms"]]
+    # A segment starts at its knot, and a line runs through it. The linear kernel is all one term.
+    is_line = np.pad(expansion["low"] < 0, (0, len(expansion["level"]))) | (not kernels)
+    terms, functions = [], np.flatnonzero(amplitude)
+    for kind, chosen in (("additive", ~is_line), ("linear", is_line)):
+        if len(own := functions[chosen[functions]]):
+            terms.append(
+                {"kind": kind, "columns": owner[own], "functions": own, "scale": amplitude[own]}
+            )
+    if kernels:
+        columns, widths = np.unique(owner[projection.any(axis=1)]), np.asarray(bandwidth)
+        stationary = {"columns": columns, "projection": projection, "bandwidth": widths}
+        terms.append({"kind": "stationary", "kernels": kernels, **stationary})
+    return terms, np.argsort(is_line[functions], kind="stable")
+
+
+def _noise(old: Record, expansion: Record) -> Record:
+    law, profile = old["law"], old["profile"]
+    return {
+        "df": law["freedom"],
+        "wrong_shares": (law["below"], law["above"]),
+        "wrong_distance": law["reach"],
+        "expansion": expansion,
+        "slopes": profile["slopes"],
+        "intercept": profile["level"],
+        "floor": profile["floor"],
+        "ties": old.get("ties", np.zeros(0)),
+        "tie_variance": old.get("tied_variance", 0.0),
+        "typical_variance": old["typical"],
+        "fit_variance": old.get("doubt", 0.0),
+        "location": old.get("offset", 0.0),
+        "quantiles": old.get("quantiles", np.zeros(0)),
+        "count": old.get("count", 0.0),
+        "t_scale": old.get("scale", 1.0),
+        "gaussian_scale": old.get("score_unit", 1.0),
+    }
+
+
+def _calibrated(scatter: Record) -> Record:
+    profile = scatter["profile"]
+    expansion = scatter["expansion"] | {"mean": np.zeros(len(profile["slopes"]))}
+    # The median variance was not stored; that at the columns' medians stands in for it.
+    medians = expansion["fill"][None].copy()
+    functions = Expansion(**{key: value for key, value in expansion.items() if key != "class"})
+    typical = profile["floor"] + np.exp(profile["level"] + functions(medians) @ profile["slopes"])
+    return _noise(scatter | {"typical": typical.item()}, expansion)

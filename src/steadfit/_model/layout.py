@@ -1,0 +1,177 @@
+"""Laying an expansion over a sample of rows."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from steadfit._data.columns import Column
+from steadfit._linalg.backend import Floats, Indices, Mask
+from steadfit._model.expansion import FARTHEST, Expansion
+from steadfit._model.knots import axis
+
+_MOST_COORDINATES = 16  # of one categorical column
+_LINE_REACH = 2.5  # ranges of the bulk from its middle; a wild cell counts as no further out
+_DISTANCE_REACH = 1e3  # spreads beyond the outer knots, where every kernel has long vanished
+_WAVED_COLUMNS = 100  # in a wider table, a wave for each column costs more than it finds
+
+
+class Role(IntEnum):
+    LINE = 0
+    SEGMENT = 1
+    BEYOND = 2
+    """A half-line that carries on from the first or the last segment."""
+    INDICATOR = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An expansion with what each function is for, and each column's spread in its own units.
+
+    `projection` gives coordinates in units of those spreads; `coordinate_column` says whose.
+    """
+
+    expansion: Expansion
+    role: Indices
+    projection: Floats
+    coordinate_column: Indices
+    spread: Floats
+    segments: int
+
+    @property
+    def minor(self) -> Mask:
+        """Which functions belong to a column that has no coordinate."""
+        return ~np.isin(self.expansion.column, self.coordinate_column)
+
+    @property
+    def groups(self) -> Indices:
+        """Which functions share a prior variance: those of a column, or of all the minor ones."""
+        return np.where(self.minor, -1, self.expansion.column)
+
+    def cosines(self, budget: int, most: int) -> tuple[Floats, Indices, Floats]:
+        """Return cosine waves along each column's segments, with their columns and frequencies.
+
+        A wave has a value for each function of the expansion; a half-line takes its neighbour's.
+        """
+        owner, is_segment = self.expansion.column, self.role == Role.SEGMENT
+        columns = np.unique(owner[is_segment])
+        waves, labels = [], []
+        for column in columns if len(columns) <= _WAVED_COLUMNS else ():
+            segments = np.flatnonzero((owner == column) & is_segment)
+            along = (np.arange(len(segments)) + 0.5) / len(segments)
+            count = min(max(budget // len(columns), 1), most, len(segments) - 1)
+            for frequency in range(1, count + 1):
+                wave, values = np.zeros(len(owner)), np.cos(np.pi * frequency * along)
+                wave[segments[0] - 1 : segments[-1] + 2] = np.pad(values, 1, "edge")
+                waves.append(wave)
+                labels.append((column, frequency))
+        owners, frequencies = np.reshape(labels, (-1, 2)).T
+        return np.reshape(waves, (len(waves), len(owner))).T, owners.astype(np.intp), frequencies
+
+    def centred(self, mean: Floats) -> "Layout":
+        return replace(self, expansion=replace(self.expansion, mean=mean))
+
+    def in_units(self, spread: Floats) -> "Layout":
+        """Return the layout with each column's coordinates divided by a further spread."""
+        projection = self.projection / spread[self.coordinate_column]
+        return replace(self, projection=projection, spread=self.spread * spread)
+
+
+def lay_out(
+    X: Floats, columns: tuple[Column, ...], segments: int, major: Mask | None = None
+) -> Layout:
+    """With no segments, numbers stay straight lines and missing ones take the median.
+
+    A column that is not `major` gets no coordinate, and of its ramps only the line.
+    """
+    major = np.ones(len(columns), dtype=bool) if major is None else major
+    ramps: list[tuple[float, ...]] = []  # column, role, knot, width, low, high, length
+    indicators: list[tuple[int, float]] = []
+    fill, spread = np.zeros(len(columns)), np.ones(len(columns))
+    for index, column in enumerate(columns):
+        missing = np.isnan(X[:, index])
+        values = np.clip(X[~missing, index], -FARTHEST, FARTHEST)
+        if column.kind == "category":
+            levels = np.unique(X[:, index])
+            indicators += [(index, level) for level in levels if level != -1 and len(levels) > 1]
+            continue
+        if len(values):
+            fill[index] = np.partition(values, len(values) // 2)[len(values) // 2]
+        if not segments:
+            ramps.append((index, Role.LINE, fill[index], 1, -FARTHEST, FARTHEST, 1))
+            continue
+        if missing.any() and len(values):
+            indicators.append((index, np.nan))
+        if len(values) and values.min() < values.max():
+            spread[index], added = _ramps(values, segments)
+            ramps += [(index, *ramp) for ramp in (added if major[index] else added[:1])]
+    owner, role, knot, width, low, high, length = np.reshape(ramps, (-1, 7)).T.copy()
+    marked, level = np.reshape(indicators, (-1, 2)).T.copy()
+    owner, marked, mean = (
+        owner.astype(np.intp),
+        marked.astype(np.intp),
+        np.zeros(len(ramps) + len(level)),
+    )
+    expansion = Expansion(fill, owner, knot, width, low, high, marked, level, mean)
+    role = np.concatenate([role, np.full(len(level), Role.INDICATOR)]).astype(np.intp)
+    projection, whose = _projection(expansion, length)
+    return Layout(
+        expansion, role, projection[:, major[whose]], whose[major[whose]], spread, segments
+    )
+
+
+def spreads(X: Floats, layout: Layout) -> Floats:
+    """Return the spread of each column of numbers: infinite if it never varies."""
+    spread = np.ones(X.shape[1])
+    for column in layout.expansion.ramp_column:
+        values = np.clip(X[:, column][~np.isnan(X[:, column])], -FARTHEST, FARTHEST)
+        spread[column] = axis(values, 1).spread if len(values) and np.ptp(values) else np.inf
+    return spread
+
+
+def _ramps(values: Floats, segments: int) -> tuple[float, list[tuple[float, ...]]]:
+    knots, lengths, spread, low, high = axis(values, segments)
+    widths, reach = np.diff(knots), _LINE_REACH * (high - low)
+    return spread, [
+        (Role.LINE, (low + high) / 2, spread, -reach, reach, 0),
+        (
+            Role.BEYOND,
+            knots[0],
+            widths[0],
+            -_DISTANCE_REACH * widths[0] / lengths[0],
+            0,
+            lengths[0],
+        ),
+        *(
+            (Role.SEGMENT, knot, width, 0, width, length)
+            for knot, width, length in zip(knots, widths, lengths, strict=False)
+        ),
+        (
+            Role.BEYOND,
+            knots[-1],
+            widths[-1],
+            0,
+            _DISTANCE_REACH * widths[-1] / lengths[-1],
+            lengths[-1],
+        ),
+    ]
+
+
+def _projection(expansion: Expansion, length: Floats) -> tuple[Floats, Indices]:
+    """Give each number one coordinate, and each level its own or a random direction."""
+    numbers, position = np.unique(expansion.ramp_column, return_inverse=True)
+    marked, first, counts = np.unique(
+        expansion.indicator_column, return_index=True, return_counts=True
+    )
+    widths = np.minimum(counts, _MOST_COORDINATES)
+    projection = np.zeros((len(expansion.column), len(numbers) + widths.sum()))
+    projection[np.arange(len(length)), position] = length
+    start = len(numbers)
+    for row, count, width in zip(len(length) + first, counts, widths, strict=True):
+        directions = np.eye(width)
+        if count > width:
+            directions = np.random.default_rng(0).standard_normal((count, width))
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        projection[row : row + count, start : start + width] = directions
+        start += width
+    return projection, np.concatenate([numbers, np.repeat(marked, widths)])

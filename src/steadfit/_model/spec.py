@@ -1,0 +1,63 @@
+"""Everything that fixes a fit, whether it was given or learned."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from steadfit._data.rows.base import Block
+from steadfit._linalg.backend import Array, namespace
+from steadfit._model.kernel import Kernel
+from steadfit._model.noise import NoiseModel
+from steadfit._model.objective import Objective
+from steadfit._model.transform import TargetTransform
+from steadfit.losses import Loss
+
+_WIDEST_CLIP = 1e12  # in working units; stands in for an infinite bound
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """The loss, λ and the bounds are in the user's units; `objective` has them in working units."""
+
+    kernel: Kernel
+    transform: TargetTransform
+    loss: Loss
+    regularization: float
+    bounds: tuple[float, float] | None
+    fit_intercept: bool
+    noise: NoiseModel | None = None
+    """Makes the Cauchy loss a likelihood. It is None where the loss or the kernel was given."""
+    optimism: float = 1.0
+    """By what factor new squared errors exceed leave-one-out ones, which the tuner has seen."""
+
+    @cached_property
+    def objective(self) -> Objective:
+        unit, clip = self.transform.unit, None
+        if self.bounds is not None:
+            low, high = self.transform(np.array(self.bounds)).clip(-_WIDEST_CLIP, _WIDEST_CLIP)
+            clip = float(low), float(high)
+        ridge = self.regularization * unit ** (2 - self.loss.degree)
+        mixture = (self.noise.caps, self.noise.temperature) if self.noise else (None, 1.0)
+        return Objective(self.loss.in_units(unit), ridge, clip, *mixture)
+
+    def working(self, total_weight: float, rows: Block) -> Block:
+        """Return rows as the objective takes them, for a table of this total weight."""
+        y = namespace(rows.y).where(rows.weight > 0, rows.y, self.transform.centre)
+        working = Block(rows.x, self.transform(y), rows.weight / total_weight)
+        if self.noise is None:
+            return working
+        weight, *others = self.noise.row_factors(rows.x, y, self.transform.derivative(y))
+        return Block(rows.x, working.y, working.weight * weight, *others)
+
+    def prediction(self, fitted: Array) -> Array:
+        """Return values of f in the user's units, within the bounds."""
+        values = self.transform.inverse(fitted)
+        return values if self.bounds is None else namespace(values).clip(values, *self.bounds)
+
+    def with_more_noise(self, factor: float) -> Self:
+        """Return the same model under noise of `factor` times the variance."""
+        loss, ridge = self.loss.in_units(factor**-0.5), self.regularization * factor
+        noise = self.noise.scaled(factor) if self.noise else None
+        return replace(self, loss=loss, regularization=ridge, noise=noise)

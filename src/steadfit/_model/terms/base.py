@@ -1,0 +1,178 @@
+"""What a term of the model is, and the two families of term that the solvers know."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from steadfit._data.columns import Column
+from steadfit._data.rows.base import Block
+from steadfit._linalg.backend import Array, Floats, Indices, Mask, like
+from steadfit._linalg.threads import blas_threads
+from steadfit._model.expansion import Expansion
+from steadfit._model.layout import Layout
+from steadfit._model.priors import Offsets, Prior, exchangeable, membership
+from steadfit._model.summaries import TermSummary
+
+Derivatives = dict[str, tuple[Floats, Floats]]
+"""For each prior's parameters θ: the gradient ½ tr((ααᵀ − C⁻¹) ∂K/∂θ), and (∂K/∂θ) α."""
+
+KINDS: dict[str, type["Term"]] = {}
+
+_LOG_VARIANCE_STD = 2.0  # between columns: their effects may differ many times in size
+_COMMON_LOG_VARIANCE_STD = 5.0  # of all together: the whole term may vanish or dominate
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """One Gaussian process in the sum. Its methods get encoded X and its expansion Φ."""
+
+    kind: ClassVar[str]
+    """Its name in model files. Setting it registers the class."""
+    columns: Indices
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @classmethod
+    @abstractmethod
+    def propose(cls, layout: Layout, rows: Block, radius: float) -> list["Term"]:
+        """Return the terms of this kind that the default model starts from, if any.
+
+        `radius` is a distance in the layout's coordinates over which the curve may change.
+        """
+
+    @abstractmethod
+    def features(self, X: Array, expanded: Array) -> Array: ...
+
+    @abstractmethod
+    def priors(self) -> dict[str, Prior]: ...
+
+    @abstractmethod
+    def moved(self, offsets: Offsets) -> Self:
+        """Return the term with its hyperparameters this far from those of `self`."""
+
+    def refined(self, offsets: Offsets) -> Self:
+        """Return the initial term again, with any choice made that awaited `SIMPLE_ROUNDS`."""
+        return self
+
+    @abstractmethod
+    def derivatives(
+        self, X: Floats, expanded: Floats, dual: Floats, inverse: Floats
+    ) -> Derivatives:
+        """Differentiate the log marginal likelihood, given α = C⁻¹y and C⁻¹."""
+
+    @abstractmethod
+    def describe(
+        self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats
+    ) -> list[TermSummary]:
+        """Return what it has learned. `coef` is that of its basis functions, if it has any."""
+
+    @abstractmethod
+    def to_record(self) -> dict[str, Any]:
+        """Return its stored form: JSON values and arrays."""
+
+    @classmethod
+    @abstractmethod
+    def from_record(cls, record: dict[str, Any]) -> Self: ...
+
+
+@dataclass(frozen=True)
+class KernelTerm(Term):
+    """A term of infinite rank: k(x, x′) = k(features(x), features(x′)), with a constant k(x, x).
+
+    `columns` are those that it depends on.
+    """
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many features it has."""
+
+    @property
+    @abstractmethod
+    def variance(self) -> float: ...
+
+    @abstractmethod
+    def against(self, points: Array) -> Callable[..., Array]:
+        """Return a picklable function of (rows, stop, out) that gives k(rows, points[:stop]).
+
+        `out` is None, or memory that it may use for the result.
+        """
+
+
+@dataclass(frozen=True)
+class BasisTerm(Term):
+    """A term of finite rank: k(x, x′) = Σⱼ scaleⱼ² Φⱼ(x) Φⱼ(x′) over some functions of Φ.
+
+    `columns` has the column of each function, and each of the `groups` has one log variance.
+    """
+
+    functions: Indices
+    scale: Floats
+    groups: Indices
+
+    @classmethod
+    def over(cls, layout: Layout, chosen: Mask, variance: Floats | float) -> list[Term]:
+        """Return the term, if any, whose groups share this prior variance equally."""
+        owner, groups, minor = layout.expansion.column, layout.groups, layout.minor
+        sharers = len(np.unique(groups)) * np.where(minor, len(np.unique(owner[minor])), 1)
+        scale, functions = np.sqrt(variance / sharers)[chosen], np.flatnonzero(chosen)
+        return [cls(owner[chosen], functions, scale, groups[chosen])] if chosen.any() else []
+
+    def features(self, X: Array, expanded: Array) -> Array:
+        basis = expanded[:, self.functions]
+        basis *= like(self.scale, expanded)
+        return basis
+
+    def priors(self) -> dict[str, Prior]:
+        count = len(np.unique(self.groups))
+        return {"variance": exchangeable(count, _LOG_VARIANCE_STD, _COMMON_LOG_VARIANCE_STD)}
+
+    def moved(self, offsets: Offsets) -> Self:
+        growth = np.exp(membership(self.groups) @ offsets["variance"] / 2)
+        return replace(self, scale=self.scale * growth)
+
+    def derivatives(
+        self, X: Floats, expanded: Floats, dual: Floats, inverse: Floats
+    ) -> Derivatives:
+        basis, members = self.features(X, expanded), membership(self.groups)
+        coef = dual @ basis
+        with blas_threads(len(dual)):
+            gradient = (coef**2 - np.einsum("ij,ij->j", basis, inverse @ basis)) / 2
+        return {"variance": (gradient @ members, basis * coef @ members)}
+
+    def describe(
+        self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats
+    ) -> list[TermSummary]:
+        found, effects, n_ramps = [], unit * coef * self.scale, len(expansion.knot)
+        for index in np.unique(self.columns):
+            column, own = columns[index], self.columns == index
+            ramps, levels = own & (self.functions < n_ramps), own & (self.functions >= n_ramps)
+            if ramps.any():
+                kind, learned = self.describe_ramps(
+                    expansion, self.functions[ramps], effects[ramps]
+                )
+                found.append(TermSummary(kind, (column.name,), learned))
+            if levels.any():
+                codes = expansion.level[self.functions[levels] - n_ramps]
+                names = [None if np.isnan(code) else column.levels[int(code)] for code in codes]
+                by_level = dict(zip(names, effects[levels].tolist(), strict=True))
+                found.append(TermSummary("group", (column.name,), {"effects": by_level}))
+        return found
+
+    @abstractmethod
+    def describe_ramps(
+        self, expansion: Expansion, ramps: Indices, effects: Floats
+    ) -> tuple[str, dict[str, Any]]:
+        """Return the kind and the parameters of Σ effect · ramp along one column."""
+
+    def to_record(self) -> dict[str, Any]:
+        return {"columns": self.columns, "functions": self.functions, "scale": self.scale}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return cls(record["columns"], record["functions"], record["scale"], record["columns"])

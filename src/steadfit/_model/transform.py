@@ -1,0 +1,61 @@
+"""The target in working units: centred, of spread about 1, and perhaps with its skew taken out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit._linalg.backend import Array, namespace
+
+_LARGEST = 1e300
+
+
+@dataclass(frozen=True)
+class TargetTransform:
+    """With u = (y − centre) / unit: log(1 + c·u) / c for u in [low, high], straight beyond.
+
+    c is the curvature, and with c = 0 it is u itself. It is one-to-one on the whole line, so wrong
+    values of either sign need no special treatment and predictions do not explode.
+    """
+
+    centre: float
+    unit: float
+    curvature: float = 0.0
+    low: float = -1.0
+    high: float = 1.0
+
+    def standardise(self, y: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return namespace(y).clip((y - self.centre) / self.unit, -_LARGEST, _LARGEST)
+
+    def derivative(self, y: Array) -> Array:
+        """Return the derivative in u."""
+        return 1 / (
+            1 + self.curvature * namespace(y).clip(self.standardise(y), self.low, self.high)
+        )
+
+    def __call__(self, y: Array) -> Array:
+        u = self.standardise(y)
+        if not self.curvature:
+            return u
+        xp = namespace(u)
+        inside = xp.clip(u, self.low, self.high)
+        return xp.log1p(self.curvature * inside) / self.curvature + (u - inside) / (
+            1 + self.curvature * inside
+        )
+
+    def inverse(self, z: Array) -> Array:
+        if self.curvature:
+            xp = namespace(z)
+            ends = (
+                math.log1p(self.curvature * end) / self.curvature for end in (self.low, self.high)
+            )
+            inside = xp.clip(z, *ends)
+            growth = xp.expm1(self.curvature * inside)
+            z = growth / self.curvature + (z - inside) * (1 + growth)
+        return self.centre + self.unit * z
+
+    @property
+    def log_shift(self) -> float | None:
+        """The s for which this is log|y − s| in other units, or None if it is straight."""
+        return self.centre - self.unit / self.curvature if self.curvature else None

@@ -1,0 +1,127 @@
+"""The user's request: the estimator's parameters, checked. What is to be learned is None."""
+
+import math
+import re
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from steadfit._linalg.backend import Floats
+from steadfit._model.radial import SHAPES
+from steadfit.losses import LOSSES, Cauchy, Loss, ScaledLoss, with_scale
+
+
+@dataclass(frozen=True)
+class Options:
+    kind: type[Loss] = Cauchy
+    loss: Loss | None = None
+    """The loss with its scale, in the user's units."""
+    percentile: float | None = None
+    theory: bool = False
+    kernel: str | None = None
+    bandwidth: Floats | None = None
+    regularization: float | None = None
+    bounds: tuple[float, float] | None = None
+    automatic_bounds: bool = True
+    fit_intercept: bool = True
+    solver: str | None = None
+    centres: int | None = None
+    seed: int = 0
+
+
+def check(parameters: dict[str, Any], columns: int) -> Options:
+    """Return the options that the estimator's parameters stand for, or name the one at fault."""
+
+    def refuse(name: str, expected: str) -> ValueError:
+        return ValueError(f"{name} must be {expected}, not {parameters[name]!r}.")
+
+    def choice(name: str, names: list[str]) -> str | None:
+        if not any(_is(parameters[name], word) for word in ["auto", *names]):
+            raise refuse(name, f"one of {', '.join(map(repr, ['auto', *names]))}")
+        return None if parameters[name] == "auto" else parameters[name]
+
+    given, scale = parameters["loss"], parameters["loss_scale"]
+    if not (isinstance(given, Loss) or any(_is(given, name) for name in LOSSES)):
+        raise refuse("loss", f"one of {', '.join(map(repr, LOSSES))} or a steadfit.losses object")
+    if isinstance(given, Loss) and not _is(scale, "auto"):
+        raise refuse("loss_scale", f"left at 'auto', since {given!r} carries its own scale")
+    match = re.fullmatch(r"p(\d+(\.\d*)?)", scale) if isinstance(scale, str) else None
+    percentile = float(match[1]) if match and 0 < float(match[1]) <= 100 else None
+    if not (_positive(scale) or percentile or _is(scale, "auto") or _is(scale, "theory")):
+        raise refuse(
+            "loss_scale", "a positive number, a percentile such as 'p90', 'theory' or 'auto'"
+        )
+    kind = type(given) if isinstance(given, Loss) else LOSSES[given]
+    loss = given if isinstance(given, Loss) else None
+    if loss is None and (_positive(scale) or not issubclass(kind, ScaledLoss)):
+        loss = with_scale(kind, scale)
+
+    kernel = choice("kernel", [*SHAPES, "linear"])
+    bandwidth = None
+    if not _is(parameters["bandwidth"], "auto"):
+        bandwidth = _numbers(parameters["bandwidth"])
+        if bandwidth.shape not in ((), (columns,)) or not (bandwidth > 0).all():
+            raise refuse(
+                "bandwidth", f"'auto', a positive number or {columns} of them, one a feature"
+            )
+    ridge = parameters["regularization"]
+    if not (_is(ridge, "auto") or _positive(ridge) or (kernel == "linear" and _is(ridge, 0))):
+        raise refuse("regularization", "'auto' or a positive number (or 0 with the linear kernel)")
+    regularization = None if _is(ridge, "auto") else float(ridge)
+    if kernel is None and (bandwidth is not None or regularization is not None):
+        kernel = "gaussian"
+
+    clip, bounds = parameters["clip"], None
+    if not (clip is None or _is(clip, "auto")):
+        ends = _numbers((-clip, clip) if _positive(clip) else clip)
+        if ends.shape != (2,) or not ends[0] < ends[1]:
+            raise refuse("clip", "'auto', None, a positive number or a (low, high) pair")
+        bounds = float(ends[0]), float(ends[1])
+        if _is(scale, "theory") and np.isinf(ends).any():
+            raise refuse("clip", "finite for loss_scale='theory'")
+
+    if not isinstance(parameters["fit_intercept"], bool | np.bool_):
+        raise refuse("fit_intercept", "True or False")
+    solver, centres = choice("solver", ["exact", "nystrom"]), parameters["n_centers"]
+    if not (_is(centres, "auto") or (isinstance(centres, Integral) and _positive(centres))):
+        raise refuse("n_centers", "'auto' or a positive whole number")
+    try:
+        state = parameters["random_state"]
+        generator = (
+            None if isinstance(state, Integral) and int(state) >= 0 else check_random_state(state)
+        )
+    except ValueError:
+        raise refuse("random_state", "a whole number from 0, a RandomState or None") from None
+    return Options(
+        kind=kind,
+        loss=loss,
+        percentile=None if loss else percentile,
+        theory=not loss and _is(scale, "theory"),
+        kernel=kernel,
+        bandwidth=bandwidth,
+        regularization=regularization,
+        bounds=bounds,
+        automatic_bounds=_is(clip, "auto"),
+        fit_intercept=bool(parameters["fit_intercept"]),
+        solver=solver,
+        centres=None if _is(centres, "auto") else int(centres),
+        seed=int(generator.randint(2**31) if generator else state),
+    )
+
+
+def _is(value: object, expected: str | int) -> bool:
+    return isinstance(value, str | Real) and value == expected
+
+
+def _positive(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
+
+
+def _numbers(value: Any) -> Floats:
+    try:
+        return np.array(np.nan if isinstance(value, str) else value, dtype=float)
+    except (TypeError, ValueError):
+        return np.array(np.nan)

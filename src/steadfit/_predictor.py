@@ -1,0 +1,57 @@
+"""The fitted models of a table's outputs: all that a model file holds. It needs no scikit-learn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Real
+from typing import Any
+
+from steadfit._data.columns import Column
+from steadfit._data.mapping import map_rows
+from steadfit._inference.fitted import FittedModel
+from steadfit._linalg.backend import Array, is_tensor, like, namespace
+from steadfit._linalg.threads import own_threads
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Its methods take what `table_of` returns, with the columns in the order of the fit."""
+
+    models: list[FittedModel]
+    targets: tuple[str, ...]
+    flat: bool
+    """Whether y came as a single vector."""
+    feature_names: list[str] | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    metadata: Any = None
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.models[0].columns
+
+    def predict(self, table: Any) -> Any:
+        return self._each_output(table, [model.predict for model in self.models])
+
+    def predict_interval(self, table: Any, coverage: float, kind: str = "observation") -> Any:
+        if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+            raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
+        if kind not in ("observation", "curve"):
+            raise ValueError(f"kind must be 'observation' or 'curve', not {kind!r}.")
+        bands = [
+            partial(m.predictive().interval, coverage=coverage, kind=kind) for m in self.models
+        ]
+        with own_threads():
+            return self._each_output(table, [*bands], (2,))
+
+    def _each_output(
+        self, table: Any, functions: list[Callable[[Array], Array]], tail: tuple[int, ...] = ()
+    ) -> Any:
+        function = functions[0] if self.flat else partial(_side_by_side, functions)
+        result = map_rows(
+            function, self.columns, table, tail if self.flat else (len(functions), *tail)
+        )
+        return like(result, table) if is_tensor(table) and table.is_floating_point() else result
+
+
+def _side_by_side(functions: list[Callable[[Array], Array]], X: Array) -> Array:
+    return namespace(X).stack([function(X) for function in functions], axis=1)

@@ -1,0 +1,55 @@
+"""Which rows the tuner looks at, in blocks that it treats as independent of each other."""
+
+import numpy as np
+
+from steadfit._data.rows.base import Block
+from steadfit._linalg.backend import Floats, Indices
+from steadfit._linalg.inverse import neighbourhoods
+from steadfit._model.layout import Layout
+
+BLOCK_ROWS = 2000
+_NEIGHBOURHOOD_ROWS = 1000
+_MOST_NEIGHBOURHOODS = 8  # two, and a quarter of those that there are
+_SPLIT_ROWS = 750  # a shorter table is cheap as one block
+
+
+def tuning_rows(sample: Block, layout: Layout) -> tuple[Block, list[Indices]]:
+    """Return rows and their blocks: one of random rows, then whole neighbourhoods of the others.
+
+    The first shows the broad shape. The others show the detail that only all the rows resolve.
+    """
+    chosen, rest = [np.arange(min(len(sample.y), BLOCK_ROWS))], sample.x[BLOCK_ROWS:]
+    if len(rest) >= _NEIGHBOURHOOD_ROWS / 2:
+        runs = layout.expansion.blocks(rest)
+        points = np.concatenate([layout.expansion(rest[run]) @ layout.projection for run in runs])
+        groups = sorted(map(np.sort, neighbourhoods(points, _NEIGHBOURHOOD_ROWS)), key=min)
+        count = min(2 + len(groups) // 4, _MOST_NEIGHBOURHOODS)
+        chosen += [BLOCK_ROWS + group for group in groups[:count]]
+    ends = np.cumsum([len(block) for block in chosen])
+    return sample.take(np.concatenate(chosen)), np.split(np.arange(ends[-1]), ends[:-1])
+
+
+def schedule(large: list[Indices]) -> list[tuple[int, int]]:
+    """Return rising sizes of block, each with the most rounds to take at that size.
+
+    A round costs about the size for each row, so most of the way is made on small blocks. The
+    more rows there are, the less it matters that such blocks are blind to each other.
+    """
+    if len(large) > 1:
+        return [(250, 8), (500, 4), (_NEIGHBOURHOOD_ROWS, 2)]
+    if len(large[0]) >= _SPLIT_ROWS:
+        return [(500, 13), (1000, 2), (BLOCK_ROWS, 2)]
+    return [(BLOCK_ROWS, 30)]
+
+
+def split(large: list[Indices], size: int, coordinates: Floats | None) -> list[Indices]:
+    """Split blocks to about a size: in their order or, given coordinates, into neighbourhoods."""
+    small = []
+    for block in large:
+        pieces = max(round(len(block) / size), 1)
+        if coordinates is None:
+            small += np.array_split(block, pieces)
+        else:
+            near = neighbourhoods(coordinates[block], -(-len(block) // pieces))
+            small += [block[rows] for rows in near]
+    return small

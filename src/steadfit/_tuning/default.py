@@ -1,0 +1,131 @@
+"""The specification for kernel="auto": every kind of term, on the columns that matter."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steadfit._data.columns import Column
+from steadfit._data.rows.base import Block
+from steadfit._data.rows.canonical import Sample
+from steadfit._linalg.backend import Floats, Mask
+from steadfit._linalg.quantiles import quantile
+from steadfit._model.layout import Layout, lay_out, spreads
+from steadfit._model.solution import Function
+from steadfit._model.spec import ModelSpec
+from steadfit._model.terms.base import KINDS, Term
+from steadfit._options import Options
+from steadfit._tuning.blocks import BLOCK_ROWS
+from steadfit._tuning.matching import least_noise, plain_transform
+from steadfit._tuning.screening import is_diffuse, screen
+from steadfit._tuning.search import Search
+from steadfit.losses import Cauchy, KinkedLoss
+
+_VARIANCE_WAVES = 8  # shared among the columns
+_SEGMENTS = 400  # shared among the columns; with more columns than this, all stay straight
+_AMPLE_SEGMENTS, _NARROW_SEGMENTS = 16, 64  # for each column, but for all of a narrow table
+_SEGMENT_ROWS = 6
+_SCREENED_ROWS = 10_000
+_MOST_SEARCHES = 4
+_CROWDED = 0.25  # with this share of the columns in, widening by steps saves nothing
+# How many idle columns may be let in. A search soon sees through those that pass the first screen
+# by resembling a real effect, but not those that resemble the very noise it has left.
+_FIRST_ADMITTED, _LATER_ADMITTED = 1.0, 0.05
+
+
+def tune_default(
+    options: Options, sample: Sample, columns: tuple[Column, ...], on_round: Callable[[], bool]
+) -> tuple[ModelSpec, Function | None, float]:
+    intercept, rows, first = options.fit_intercept, sample.rows, sample.rows.take(slice(BLOCK_ROWS))
+    likelihood = options.loss is None and options.kind is Cauchy
+    searched = partial(_screened_search, columns, intercept, on_round)
+    if isinstance(options.loss, KinkedLoss) and options.loss.level != 0.5:
+        # A quantile curve has the shape of the noise as well as that of the median.
+        shift = _quantile_shift(searched(first, False, _VARIANCE_WAVES), options.loss.level)
+        rows = first._replace(y=first.y + shift)
+    search = searched(rows, likelihood and intercept, _VARIANCE_WAVES * likelihood)
+
+    kernel, noise, count = search.kernel, search.noise(), sample.count
+    transform = search.rows.transform(search.noise_offsets["transform"])
+    least = least_noise(kernel.mean_variance(kernel.features(search.X, search.expanded)[1]), count)
+    if likelihood:
+        noise = replace(noise, floor=max(noise.floor, least))
+        loss, ridge = noise.loss.in_units(1 / transform.unit), noise.regularization(count)
+    else:
+        loss = search.residuals().loss(options)
+        ridge = search.residuals().regularization(loss, noise.inflation, count, least)
+    spec = ModelSpec(
+        kernel, transform, loss, ridge, options.bounds, intercept, None, search.optimism
+    )
+    if loss.convex:
+        return replace(spec, transform=plain_transform(options.kind, intercept, first)), None, 0.0
+    return replace(spec, noise=noise if likelihood else None), *search.warm_start()
+
+
+def _propose(layout: Layout, rows: Block, radius: float) -> list[Term]:
+    return [term for name in sorted(KINDS) for term in KINDS[name].propose(layout, rows, radius)]
+
+
+def _screened_search(
+    columns: tuple[Column, ...],
+    intercept: bool,
+    on_round: Callable[[], bool],
+    rows: Block,
+    transform: bool,
+    waves: int,
+) -> Search:
+    """In a wide table, add columns to the distance until the residuals depend on no other.
+
+    If they depend a little on many, all the columns are tried too, and held-out errors decide.
+    """
+
+    def searched(major: Mask) -> Search:
+        count = int(major.sum())
+        if count <= _SEGMENTS:
+            most = max(min(_SEGMENTS // count, len(rows.y) // _SEGMENT_ROWS), 2)
+            segments = min(max(_NARROW_SEGMENTS // count, _AMPLE_SEGMENTS), most)
+            layout = lay_out(rows.x, columns, segments, major)
+        else:
+            layout = lay_out(rows.x, columns, 0)
+            layout = layout.in_units(spreads(rows.x, layout))
+        search = Search(
+            rows, layout, _propose, intercept, transform=transform, variance_waves=waves
+        )
+        search.run(on_round)
+        return search
+
+    width, everything = len(columns), np.ones(len(columns), dtype=bool)
+    if width * _AMPLE_SEGMENTS <= _SEGMENTS:
+        return searched(everything)
+    p_values, _ = screen(rows.x[:_SCREENED_ROWS], rows.y[:_SCREENED_ROWS], columns)
+    major, diffuse = p_values <= max(_FIRST_ADMITTED / width, p_values.min()), False
+    for _ in range(_MOST_SEARCHES):
+        search = searched(major)
+        p_values, curvatures = screen(search.X, search.rows.residual, columns)
+        added = ~major & (p_values < _LATER_ADMITTED / width)
+        major = major | added
+        diffuse = diffuse or is_diffuse(curvatures[~major])
+        if not added.any() or (diffuse and major.mean() > _CROWDED):
+            break
+    if not diffuse:
+        return search
+    rivals = search, searched(everything)
+    errors = [_expected_errors(rival)[:BLOCK_ROWS] for rival in rivals]
+    loss = Cauchy(float(np.median(np.abs(errors))) or 1.0)
+    return rivals[int(np.argmin([loss.rho(each).sum() for each in errors]))]
+
+
+def _expected_errors(search: Search) -> Floats:
+    """Return the errors to expect on rows like the search's, in the user's units."""
+    rows, offset = search.rows, search.noise_offsets["transform"]
+    held_out = rows.transform(offset).inverse(rows.transformed(offset)[0] - rows.residual)
+    return (rows.y - held_out).clip(-1e100, 1e100) * search.optimism**0.5
+
+
+def _quantile_shift(search: Search, level: float) -> Floats:
+    """Return how far a quantile lies from the curve at each row, in the user's units."""
+    rows = search.rows
+    deviation = np.sqrt(rows.variance(search.noise_offsets))
+    standard = quantile(rows.residual / deviation, level, rows.valid + 1e-9)
+    return rows.standard.unit * deviation * standard

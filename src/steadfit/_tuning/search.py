@@ -1,0 +1,245 @@
+"""Learning the kernel and the noise together, by maximum marginal likelihood within EM.
+
+Blocks of rows are treated as independent of each other. Each round:
+
+1. Factorise each block's covariance, with the rows weighted as the last E-step left them.
+2. Take one damped Newton step in all the hyperparameters. The curvature is the average information
+   of Gilmour, Thompson and Cullis (1995), which costs little more than the gradient.
+3. E-step: weigh each row anew, by its leave-one-out residual under the noise model.
+
+It ends when a step promises little and hardly any weight has changed.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from steadfit._data.rows.base import Block, add
+from steadfit._linalg.backend import Floats, Indices
+from steadfit._linalg.threads import parallel_map
+from steadfit._model.kernel import Kernel
+from steadfit._model.layout import Layout
+from steadfit._model.noise import NoiseModel
+from steadfit._model.priors import SIMPLE_ROUNDS, Offsets
+from steadfit._model.solution import Function
+from steadfit._model.terms.base import Term
+from steadfit._tuning.blocks import BLOCK_ROWS, schedule, split, tuning_rows
+from steadfit._tuning.marginal_likelihood import MarginalLikelihood, prior_covariance
+from steadfit._tuning.matching import Residuals
+from steadfit._tuning.noise import NoiseEstimator
+from steadfit._tuning.optimiser import Optimiser
+from steadfit._tuning.start import robust_start, standardising
+
+_STARTING_ROUNDS = 3  # in which only the start's inliers shape the kernel, under constant noise
+_LEAST_ROUNDS = 10
+_STEP_LENGTHS = 1.0, 0.35, 0.1
+_BOUNDED = 1e3  # only such functions are centred: one wild cell would move a line's mean
+# A gain is slight below this log-likelihood, plus one for each whole block of random rows and one
+# for so many rows of further blocks, which repeat much of what the first says.
+_SLIGHT_GAIN, _FURTHER_ROWS = 0.3, 400
+# Weights have settled when under this share change by this much, relative to their size plus this.
+_UNSETTLED_SHARE, _WEIGHT_CHANGE, _SMALL_WEIGHT = 0.002, 0.3, 0.1
+
+
+class Search:
+    """The noise's parameters come last among the optimiser's, after those of each term."""
+
+    def __init__(
+        self,
+        sample: Block,
+        layout: Layout,
+        propose: Callable[[Layout, Block, float], list[Term]],
+        intercept: bool,
+        *,
+        transform: bool = False,
+        variance_waves: int = 0,
+        fixed: Collection[str] = (),
+    ) -> None:
+        """`propose` gives the initial terms, and the priors named in `fixed` are not tuned."""
+        rows, self.large = tuning_rows(sample, layout)
+        self.X, self.expanded, self.intercept = rows.x, layout.expansion(rows.x), intercept
+        mean = self.expanded.mean(axis=0) * (np.abs(self.expanded).max(axis=0) < _BOUNDED)
+        self.expanded -= mean
+        layout = layout.centred(mean)
+        start, radius = robust_start(self.expanded @ layout.projection, rows.y, self.large)
+        self.kernel = self.initial = Kernel(layout.expansion, (*propose(layout, rows, radius),))
+        standard = standardising(rows.y[start[0]], start[2], intercept)
+        self.rows = NoiseEstimator(
+            rows.y, rows.weight, layout, self.expanded, standard, start, variance_waves
+        )
+        owners = [term.priors() for term in self.initial.terms]
+        for owner in owners:
+            owner |= {name: owner[name]._replace(delay=np.inf) for name in fixed}
+        self.optimiser = Optimiser([*owners, self.rows.priors(_STARTING_ROUNDS, transform)])
+        self.round, self.blocks = 0, list[Indices]()
+
+    @property
+    def noise_offsets(self) -> Offsets:
+        return self.optimiser.offsets()[-1]
+
+    def run(
+        self, on_round: Callable[[], bool], rescaled: Callable[[], list[Term]] | None = None
+    ) -> None:
+        """Converge on small blocks, which is cheap, and then polish on large ones.
+
+        `rescaled` replaces the initial terms before each round.
+        """
+        for size, rounds in schedule(self.large):
+            for taken in range(rounds):
+                if self.round == SIMPLE_ROUNDS:
+                    pairs = zip(self.initial.terms, self.optimiser.offsets(), strict=False)
+                    self.rebase([term.refined(offsets) for term, offsets in pairs])
+                if not taken or self.round == SIMPLE_ROUNDS:
+                    self.divide(size)
+                if rescaled:
+                    self.rebase(rescaled())
+                    self.covariances = self.covariances_of(self.kernel)
+                settled = self.step()
+                if on_round():
+                    return
+                if settled:
+                    break
+
+    def rebase(self, terms: list[Term]) -> None:
+        """Take the offsets from these initial terms."""
+        self.initial = replace(self.initial, terms=tuple(terms))
+        self.kernel = self.kernel_at(self.optimiser.offsets())
+
+    def kernel_at(self, offsets: list[Offsets]) -> Kernel:
+        pairs = zip(self.initial.terms, offsets, strict=False)
+        return replace(self.initial, terms=tuple(term.moved(own) for term, own in pairs))
+
+    def divide(self, size: int) -> None:
+        # Near rows say most about each other, once it is known which are near.
+        known = self.round >= SIMPLE_ROUNDS
+        coordinates = self.kernel.coordinates(self.X, self.expanded) if known else None
+        before, self.blocks = self.blocks, split(self.large, size, coordinates)
+        if not len(before) == len(self.blocks) == 1:
+            self.covariances = self.covariances_of(self.kernel)
+
+    def covariances_of(self, kernel: Kernel) -> list[Floats]:
+        def of_block(rows: Indices) -> Floats:
+            features = kernel.features(self.X[rows], self.expanded[rows])
+            return prior_covariance(kernel, *features, self.intercept)
+
+        return parallel_map(of_block, self.blocks)
+
+    def likelihoods(self, covariances: list[Floats], offsets: Offsets) -> list[MarginalLikelihood]:
+        y, noise = self.rows.gaussian_rows(offsets)
+        pairs = list(zip(covariances, self.blocks, strict=True))
+        return parallel_map(lambda it: MarginalLikelihood(it[0], noise[it[1]], y[it[1]]), pairs)
+
+    def joined(self, pieces: Sequence[Floats]) -> Floats:
+        """Return one value a row from one array a block."""
+        return np.concatenate(pieces)[np.argsort(np.concatenate(self.blocks))]
+
+    def step(self) -> bool:
+        """Take one round, and return whether the search has converged."""
+        rows, optimiser, offsets = self.rows, self.optimiser, self.noise_offsets
+        blocks = self.likelihoods(self.covariances, offsets)
+        held_out = parallel_map(MarginalLikelihood.leave_one_out, blocks)
+        residual, fit_variance = map(self.joined, zip(*held_out, strict=True))
+        fitted = rows.gaussian_rows(offsets)[0] - residual
+
+        gradient, information, non_gaussian = self.derivatives(blocks, fit_variance)
+        if self.round > SIMPLE_ROUNDS:
+            optimiser.update_priors(gradient, information)
+        step, expected = optimiser.propose(gradient, information, self.round)
+        before = sum(block.value for block in blocks)
+        del blocks
+        for length in _STEP_LENGTHS:
+            there = optimiser.offsets(length * step)
+            kernel = self.kernel_at(there)
+            covariances = self.covariances_of(kernel)
+            gain = sum(block.value for block in self.likelihoods(covariances, there[-1])) - before
+            gain += optimiser.prior_gain(length * step) + length * float(non_gaussian @ step)
+            if length == 1:
+                optimiser.adapt_damping(gain / max(expected, 1e-9))
+            if gain > 0:
+                optimiser.move(length * step)
+                self.kernel, self.covariances = kernel, covariances
+                break
+
+        weight = rows.weight
+        self.round += 1
+        if self.round >= _STARTING_ROUNDS:
+            rows.update(offsets, fitted, fit_variance)
+        size = rows.weight + weight + _SMALL_WEIGHT * rows.sample_weight
+        unsettled = np.mean(np.abs(rows.weight - weight) > _WEIGHT_CHANGE * size)
+        first = len(self.large[0])
+        slight = _SLIGHT_GAIN + first / BLOCK_ROWS + (len(weight) - first) / _FURTHER_ROWS
+        return bool(
+            self.round >= _LEAST_ROUNDS and expected < slight and unsettled < _UNSETTLED_SHARE
+        )
+
+    def derivatives(
+        self, blocks: list[MarginalLikelihood], fit_variance: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return the gradient, the information, and the gradient's part that no Gaussian row has.
+
+        That part is the transform's Jacobian, and the Student-t's score for the variance.
+        """
+        rows, offsets, gather = self.rows, self.noise_offsets, self.optimiser.gather
+        noise, dual = rows.gaussian_rows(offsets)[1], self.joined([each.dual for each in blocks])
+        gaussian = noise * (dual**2 - 1 / (fit_variance + noise)) / 2
+        score = rows.score if len(rows.score) else gaussian + (1 - rows.valid) / 2
+        of_variance = rows.variance_jacobian(offsets)
+        of_target, of_log_jacobian = rows.transform_jacobian(offsets)
+
+        def of_block(pair: tuple[MarginalLikelihood, Indices]) -> tuple[Floats, Floats]:
+            block, at = pair
+            X, expanded, moved = self.X[at], self.expanded[at], of_target[at]
+            found = [
+                t.derivatives(X, expanded, block.dual, block.inverse) for t in self.kernel.terms
+            ]
+            own = {
+                name: (score[at] @ columns[at], columns[at] * (noise * dual)[at, None])
+                for name, columns in of_variance.items()
+            }
+            own["transform"] = of_log_jacobian[at].sum(axis=0) - dual[at] @ moved, -(2**0.5) * moved
+            gradient, effects = (
+                gather(
+                    [{name: both[part] for name, both in each.items()} for each in [*found, own]]
+                )
+                for part in (0, 1)
+            )
+            return gradient, block.information(effects)
+
+        gradient, information = add(
+            parallel_map(of_block, [*zip(blocks, self.blocks, strict=True)])
+        )
+        outside = {name: (score - gaussian) @ columns for name, columns in of_variance.items()}
+        outside["transform"] = of_log_jacobian.sum(axis=0)
+        non_gaussian = np.zeros(len(gradient))
+        for name, place in self.optimiser.places[-1].items():
+            non_gaussian[place] = outside[name]
+        return gradient, information, non_gaussian
+
+    @property
+    def optimism(self) -> float:
+        """1 + 2p/n for p effective hyperparameters, as in Akaike's final prediction error."""
+        return 1 + 2 * self.optimiser.effective_parameters / len(self.X)
+
+    @property
+    def dense(self) -> Indices:
+        """The rows of the densest blocks, which are most like the whole table."""
+        return np.concatenate(self.large[1:] or self.large)
+
+    def residuals(self) -> Residuals:
+        rows, dense = self.rows, self.dense
+        return Residuals(rows.residual[dense], rows.sample_weight[dense], rows.standard.unit)
+
+    def noise(self) -> NoiseModel:
+        fit_variance = float(np.median(self.rows.fit_variance[self.dense]))
+        return replace(self.rows.model(self.noise_offsets), fit_variance=fit_variance)
+
+    def warm_start(self) -> tuple[Function, float]:
+        """Return the fit to the first block, and its typical error."""
+        first, (y, noise) = self.large[0], self.rows.gaussian_rows(self.noise_offsets)
+        coordinates, basis = self.kernel.features(self.X[first], self.expanded[first])
+        covariance = prior_covariance(self.kernel, coordinates, basis, self.intercept)
+        block = MarginalLikelihood(covariance, noise[first], y[first])
+        dual, intercept = block.coefficients(self.intercept)
+        function = Function(self.kernel, coordinates, dual, dual @ basis, intercept)
+        return function, float(np.median(self.rows.fit_variance[first])) ** 0.5

@@ -1,0 +1,118 @@
+"""A high-breakdown start: a row is an inlier if it agrees with the median of its neighbours."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from steadfit._linalg.backend import Floats, Indices, Mask
+from steadfit._linalg.distance import negative_squared_distances
+from steadfit._linalg.quantiles import robust_deviation, typical_size
+from steadfit._linalg.threads import blocks, parallel_map
+from steadfit._model.transform import TargetTransform
+
+_NEIGHBOURS, _MOST_NEIGHBOURS = 8, 24
+_OUTVOTED = 0.15  # the share of wrong rows that so few neighbours reliably outvote
+AGREEMENT = 3  # deviations of the noise
+_LOCAL_AGREEMENT = 4.5  # median absolute deviations of the neighbours: as many, on a steep curve
+_PROBES = 200  # rows around which the correlation length is measured
+# The median change of y, over that between unrelated rows, of correlated and uncorrelated pairs.
+_CORRELATED, _UNCORRELATED = 0.5, 0.7
+_LINK = 4  # lower quartiles of the steps between neighbours; a smaller step joins a cluster
+_CLIFF, _LEAST_CLUSTER = 8, 3  # median absolute deviations, and rows, that make a stuck run
+_LASTING = 0.05  # a level that holds for this share of the rows is signal, wherever it lies
+_TIE_BREAK = 1e-10  # equal distances are settled by position, not by rounding
+
+
+def robust_start(
+    coordinates: Floats, y: Floats, groups: list[Indices]
+) -> tuple[tuple[Mask, Floats, float], float]:
+    """Return the inliers, each row's local median and y's deviation from it; and a radius."""
+    found = parallel_map(lambda rows: _within(coordinates[rows], y[rows]), groups)
+    inliers, medians, *sizes = zip(*found, strict=True)
+    deviation, radius = (float(np.quantile(each, 0.5, method="lower")) for each in sizes)
+    return (np.concatenate(inliers), np.concatenate(medians), deviation), radius
+
+
+def standardising(inliers: Floats, deviation: float, intercept: bool) -> TargetTransform:
+    """Return the transform that gives these targets a root mean square of 1."""
+    centre = float(np.median(inliers)) if intercept else 0.0
+    unit = float(np.hypot.reduce(np.abs(inliers - centre))) / len(inliers) ** 0.5
+    unit = max(unit, deviation) or 1.0
+    low, high = float(inliers.min() - centre) / unit, float(inliers.max() - centre) / unit
+    return TargetTransform(centre, unit, 0.0, min(low, -0.01), max(high, 0.01))
+
+
+def _within(coordinates: Floats, y: Floats) -> tuple[Mask, Floats, float, float]:
+    count = len(y)
+    neighbours = _nearest(coordinates, np.arange(count), _NEIGHBOURS)
+    connected = ~_isolated_clusters(coordinates, y, neighbours)
+    if not connected.all():
+        neighbours = _nearest(coordinates, np.flatnonzero(connected), _NEIGHBOURS)
+    median, mad = _median_and_mad(y[neighbours])
+    deviation = robust_deviation(y - median)
+    agree = connected & (np.abs(y - median) <= AGREEMENT * deviation)
+    wrong = 1 - agree.mean()
+    if wrong > _OUTVOTED and agree.any():
+        more = int(_NEIGHBOURS * (wrong / _OUTVOTED) ** 2)
+        more = min(more, _MOST_NEIGHBOURS, count // _NEIGHBOURS)
+        median, mad = _median_and_mad(y[_nearest(coordinates, np.flatnonzero(agree), more)])
+    tolerance = np.maximum(AGREEMENT * deviation, _LOCAL_AGREEMENT * mad)
+    inliers = connected & (np.abs(y - median) <= tolerance)
+    return inliers if inliers.any() else connected, median, deviation, _radius(coordinates, y)
+
+
+def _radius(coordinates: Floats, y: Floats) -> float:
+    """Return the distance to the 2√n-th neighbour or, if shorter, the range of y's variogram."""
+    count, probes = len(y), slice(-_PROBES, None)
+    squares = -negative_squared_distances(coordinates[probes], coordinates)
+    squares += _TIE_BREAK * np.arange(count)
+    most = min(int(2 * count**0.5), count - 1)
+    nearest = np.argsort(squares, axis=1)[:, : most + 1]
+    changes = np.median(np.abs(y[probes, None] - y[nearest]), axis=0)
+    sill = np.median(np.abs(y[probes] - np.roll(y[probes], 77)))  # the order is random
+    beyond = np.flatnonzero(changes > _UNCORRELATED * sill)
+    rank = beyond[0] if len(beyond) and changes[1:3].max(initial=0) < _CORRELATED * sill else most
+    square = np.median(squares[np.arange(len(nearest)), nearest[:, rank]])
+    return float(np.sqrt(square + count**-2.0))
+
+
+def _median_and_mad(values: Floats) -> tuple[Floats, Floats]:
+    median = np.median(values, axis=-1, keepdims=True)
+    return median[..., 0], np.median(np.abs(values - median), axis=-1)
+
+
+def _nearest(coordinates: Floats, among: Indices, count: int) -> Indices:
+    count = max(min(count, len(among) - 1), 1)
+    rows, found = np.arange(len(coordinates)), []
+    for run in blocks(coordinates, len(among)):
+        squares = _TIE_BREAK * among - negative_squared_distances(
+            coordinates[run], coordinates[among]
+        )
+        squares[rows[run, None] == among] = np.inf
+        found.append(np.argpartition(squares, count - 1, axis=1)[:, :count])
+    return among[np.concatenate(found)]
+
+
+def _isolated_clusters(coordinates: Floats, y: Floats, neighbours: Indices) -> Mask:
+    """Mark small single-linkage clusters that stand off from the rows around them by a jump.
+
+    This tells a stuck sensor, which jumps, from a narrow peak, which climbs.
+    """
+    count, steps = len(y), np.abs(y[:, None] - y[neighbours])
+    linked = steps <= _LINK * typical_size(steps.ravel(), np.ones(steps.size), 0.25)
+    links = coo_array((linked[linked], (np.nonzero(linked)[0], neighbours[linked])), (count, count))
+    _, cluster = connected_components(links, directed=False)
+    sizes = np.bincount(cluster)
+    isolated, large = np.zeros(count, dtype=bool), coordinates[sizes[cluster] >= _LASTING * count]
+    if not len(large):
+        return isolated
+    outside = (coordinates < large.min(axis=0)) | (coordinates > large.max(axis=0))
+    for label in np.flatnonzero((sizes >= _LEAST_CLUSTER) & (sizes < _LASTING * count)):
+        members = cluster == label
+        around = np.union1d(neighbours[members], np.flatnonzero(members[neighbours].any(axis=1)))
+        around = around[~members[around]]
+        # At the edge of the data nothing contradicts a cluster: it may be a regime of its own.
+        if len(around) and outside[members].mean(axis=0).max(initial=0) <= 0.5:
+            (inner, inner_mad), (outer, outer_mad) = map(_median_and_mad, (y[members], y[around]))
+            isolated[members] = abs(inner - outer) > _CLIFF * max(inner_mad, outer_mad)
+    return isolated
