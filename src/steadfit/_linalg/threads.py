@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import TypeVar
 
@@ -36,14 +36,18 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _allowed_threads() -> int:
-    from joblib import cpu_count  # slow to import; it knows affinity and a container's quota
-
+def _user_limits() -> list[int]:
     limits = [blas.num_threads for blas in _blas().lib_controllers]
     if not limits:  # threadpoolctl cannot see Apple's Accelerate
         # OpenMP takes a list, with one number for each level of nesting.
         values = (os.environ.get(name, "").split(",")[0].strip() for name in _LIMIT_VARIABLES)
         limits = [int(value) for value in values if value.isdecimal() and int(value)]
+    return limits
+
+
+def _allowed_threads(limits: list[int]) -> int:
+    from joblib import cpu_count  # slow to import; it knows affinity and a container's quota
+
     return min([cpu_count(), *limits])
 
 
@@ -54,25 +58,29 @@ def own_threads() -> Iterator[None]:
         yield
         return
     try:
-        count = _allowed_threads()
+        # The count and the pool wait for their first use, which a small job never reaches.
+        count = cache(partial(_allowed_threads, _user_limits()))
         # Under MKL and OpenMP a limit binds only the thread that sets it.
         hold_blas = partial(_blas().limit, limits=1)
-        with hold_blas(), ThreadPoolExecutor(count, initializer=hold_blas) as pool:
-            _local.pool, _local.count = pool, count
+        with hold_blas(), ExitStack() as stack:
+            _local.count = count
+            _local.pool = cache(
+                lambda: stack.enter_context(ThreadPoolExecutor(count(), initializer=hold_blas))
+            )
             yield
     finally:
-        _local.count = 1
+        vars(_local).clear()
         _owner.release()
 
 
 def thread_count() -> int:
-    return getattr(_local, "count", 1)
+    return _local.count() if hasattr(_local, "count") else 1
 
 
 @contextmanager
 def blas_threads(size: int) -> Iterator[None]:
     """Hand the cores back to the BLAS for one factorisation, if a matrix of this size gains."""
-    if thread_count() == 1 or size < _THREADED_SIZE:
+    if size < _THREADED_SIZE or thread_count() == 1:
         yield
         return
     with _blas().limit(limits=thread_count()):
@@ -84,7 +92,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     if len(items) > 1:
         with own_threads():
             if thread_count() > 1:
-                return list(_local.pool.map(function, items))
+                return list(_local.pool().map(function, items))
     return [function(item) for item in items]
 
 
