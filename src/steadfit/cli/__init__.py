@@ -1,1 +1,1 @@
-"""The command line. It uses the public API only."""
+"""The command line. What `predict` imports must not import scikit-learn, which is slow to load."""

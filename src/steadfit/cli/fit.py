@@ -7,10 +7,9 @@ from typing import Any
 import polars as pl
 
 import steadfit
-from steadfit.cli import summary
-from steadfit.cli.estimates import estimates
-from steadfit.cli.findings import Findings, fit_table
-from steadfit.cli.parameters import check_coverage
+from steadfit.cli import fit_summary, summary
+from steadfit.cli.estimates import check_coverage, estimates
+from steadfit.cli.fitting import FitResult, fit_table
 from steadfit.cli.progress import Progress
 from steadfit.cli.tables import ReadOptions, check_outputs, read_table, write_table
 from steadfit.cli.tables.options import STANDARD_STREAM
@@ -36,7 +35,7 @@ def run(
         with progress.stage("reading"):
             table = read_table(path, options, targets=targets, features=features, drop=drop)
         with progress.stage("fitting"):
-            findings = fit_table(table, estimator, progress)
+            result = fit_table(table, estimator, progress)
         with progress.stage("writing"):
             if model:
                 estimator.metadata_ = {"table_schema": table.schema.to_dict()}
@@ -44,21 +43,21 @@ def run(
             if rows == STANDARD_STREAM:
                 progress.hide()
             if rows:
-                _write_rows(findings, rows, coverage, progress)
+                _write_rows(result, rows, coverage, progress)
         if report:
             with progress.stage("reporting"):
                 from steadfit.cli.report import write_report
 
-                write_report(findings, report, coverage, progress)
+                write_report(result, report, coverage, progress)
     written = {"model": model, "rows": rows, "report": report}
-    facts = summary.of_fit(findings, written, progress.seconds)
+    facts = fit_summary.of_fit(result, written, progress.seconds)
     summary.print_summary(facts, as_json, sys.stderr if rows == STANDARD_STREAM else sys.stdout)
 
 
-def _write_rows(findings: Findings, path: str, coverage: float, progress: Progress) -> None:
-    def results(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
+def _write_rows(result: FitResult, path: str, coverage: float, progress: Progress) -> None:
+    def added_columns(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
         with progress.stage("predicting"):
-            fitted = estimates(findings.model, features, coverage, "fitted")
-        return fitted | {"outlier": findings.flagged[rows].any(axis=1)}
+            fitted = estimates(result.model, result.table.targets, features, coverage, "fitted")
+        return fitted | {"outlier": result.flagged[rows].any(axis=1)}
 
-    write_table(findings.table, path, results)
+    write_table(result.table, path, added_columns)

@@ -1,5 +1,8 @@
 """The commands and their flags. Their work is imported on use, so that `--help` is quick."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +38,17 @@ DateOrder = Annotated[str | None, Option(metavar="ORDER", help="dmy (day first) 
 Missing = Annotated[
     list[str] | None, Option(metavar="TEXT", help="Stands for a missing cell, as -200. Repeats.")
 ]
+
+
+@contextmanager
+def _exempt_from_gc() -> Iterator[None]:
+    """Modules live as long as the process, so scanning them, now and at exit, only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _print_version(asked: bool) -> None:
@@ -154,8 +168,9 @@ def predict(
 ) -> None:
     """Write a table's rows with their predictions and bounds."""
     with explained():
-        from steadfit.cli import predict
-        from steadfit.cli.tables import ReadOptions
+        with _exempt_from_gc():
+            from steadfit.cli import predict
+            from steadfit.cli.tables import ReadOptions
 
         options = ReadOptions(separator, encoding, sheet, decimal, date_order, missing or ())
         predict.run(model, table, options, output, coverage, as_json)

@@ -29,11 +29,6 @@ def with_flags(message: str) -> str:
     return message
 
 
-def check_coverage(coverage: float) -> None:
-    if not 0 < coverage < 1:
-        raise InputError(f"--coverage must lie between 0 and 1, such as 0.9, not {coverage:g}.")
-
-
 def _value(text: str) -> Any:
     """A number, several, None or a word. The estimator says which of them a parameter takes."""
     with suppress(ValueError):

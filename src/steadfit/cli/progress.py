@@ -5,23 +5,26 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
-from rich.console import Console
-from sklearn.callback import FitCallback
+if TYPE_CHECKING:
+    from rich.status import Status
 
 
-class Progress(FitCallback):
-    """A stopwatch with a spinner, which is also a scikit-learn fit callback."""
+class Progress:
+    """A stopwatch with a spinner."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
         self._stages: list[str] = []
         self._steps = Counter[str]()
-        self._status = Console(stderr=True).status("")
+        self._status: Status | None = None
 
     def __enter__(self) -> Self:
         if sys.stderr.isatty():
+            from rich.console import Console  # slow to import, and scripts do without it
+
+            self._status = Console(stderr=True).status("")
             self._status.start()
         return self
 
@@ -29,14 +32,15 @@ class Progress(FitCallback):
         self.hide()
 
     def hide(self) -> None:
-        self._status.stop()
+        if self._status:
+            self._status.stop()
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         """Time a stage. Its time does not count towards a stage around it."""
         self._stages.append(name)
         self._steps.clear()
-        self._status.update(name.capitalize())
+        self._show(name.capitalize())
         start = time.perf_counter()
         yield
         spent = time.perf_counter() - start
@@ -44,10 +48,13 @@ class Progress(FitCallback):
         self.seconds[name] = self.seconds.get(name, 0) + spent
         for outer in self._stages[-1:]:
             self.seconds[outer] = self.seconds.get(outer, 0) - spent
-            self._status.update(outer.capitalize())
+            self._show(outer.capitalize())
 
-    def on_fit_task_end(self, estimator: Any, context: Any) -> bool:
-        task = context.task_name
+    def step(self, task: str) -> None:
+        """Count one more step of a task within the current stage."""
         self._steps[task] += 1
-        self._status.update(f"{self._stages[-1].capitalize()}: {task}, step {self._steps[task]}")
-        return False
+        self._show(f"{self._stages[-1].capitalize()}: {task}, step {self._steps[task]}")
+
+    def _show(self, text: str) -> None:
+        if self._status:
+            self._status.update(text)

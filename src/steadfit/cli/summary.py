@@ -6,12 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, TextIO
 
-import numpy as np
 from rich.cells import cell_len
 
-from steadfit import losses
 from steadfit._text import number, printable
-from steadfit.cli.findings import Findings
 from steadfit.cli.tables import Table
 from steadfit.cli.tables.options import STANDARD_STREAM
 from steadfit.cli.tables.text import counted
@@ -19,7 +16,6 @@ from steadfit.cli.terminal import show
 
 Facts = dict[str, Any]
 
-_LEARNED = ("loss_scale", "bandwidth", "regularization", "clip", "solver", "n_centers", "converged")
 _SCALE_SYMBOLS = {"huber": "δ", "tukey": "c"}
 
 
@@ -35,41 +31,6 @@ def of_table(
             what: path for what, path in written.items() if path and path != STANDARD_STREAM
         },
         "seconds": {**seconds, "total": sum(seconds.values())},
-    }
-
-
-def of_fit(
-    findings: Findings, written: Mapping[str, str | None], seconds: Mapping[str, float]
-) -> Facts:
-    table = findings.table
-    importances = findings.model.feature_importances_.tolist()
-    return of_table(table, written, seconds) | {
-        "outliers": int(findings.flagged.any(axis=1).sum()),
-        "targets": [_of_target(findings, output) for output in range(len(table.targets))],
-        "importances": dict(zip(table.features, importances, strict=True)),
-        "warnings": findings.warnings,
-    }
-
-
-def _of_target(findings: Findings, output: int) -> Facts:
-    table, model = findings.table, findings.model
-    learned = {name: getattr(model, f"{name}_") for name in _LEARNED}
-    if len(table.targets) > 1:
-        learned = {name: values[output] for name, values in learned.items()}
-    learned = {name: np.asarray(value).tolist() for name, value in learned.items()}
-    if learned["bandwidth"] is not None:
-        widths = np.broadcast_to(learned["bandwidth"], len(table.features)).tolist()
-        learned["bandwidth"] = dict(zip(table.features, widths, strict=True))
-    loss = model.loss
-    empty = int(np.isnan(findings.y[:, output]).sum())
-    return {
-        "name": table.targets[output],
-        "rows_fitted": table.n_rows - empty,
-        "rows_empty": empty,
-        "outliers": int(findings.flagged[:, output].sum()),
-        "held_out": asdict(findings.accuracies[output]),
-        "loss": f"quantile {loss.quantile:g}" if isinstance(loss, losses.Quantile) else loss,
-        **learned,
     }
 
 

@@ -9,19 +9,19 @@ from sklearn import clone
 
 from steadfit._io.files import atomic_path
 from steadfit._text import number, printable
-from steadfit.cli import summary
-from steadfit.cli.findings import Findings, fit_table
+from steadfit.cli import fit_summary, summary
+from steadfit.cli.fitting import FitResult, fit_table
 from steadfit.cli.progress import Progress
 from steadfit.cli.report.pictures import Pictures
 from steadfit.cli.report.suspects import find_suspects
 from steadfit.cli.tables.text import counted
 
 
-def write_report(findings: Findings, path: str, coverage: float, progress: Progress) -> None:
-    rival = _least_squares(findings, progress)
-    facts = summary.of_fit(findings, {}, {})
+def write_report(result: FitResult, path: str, coverage: float, progress: Progress) -> None:
+    least_squares = _least_squares(result, progress)
+    facts = fit_summary.of_fit(result, {}, {})
     sections = [
-        target | _section(findings, rival, output, coverage)
+        target | _section(result, least_squares, output, coverage)
         for output, target in enumerate(facts["targets"])
     ]
     pages = jinja2.Environment(
@@ -36,35 +36,35 @@ def write_report(findings: Findings, path: str, coverage: float, progress: Progr
     page = pages.get_template("report.html").render(
         facts,
         targets=sections,
-        file=Path(findings.table.name).name,
+        file=Path(result.table.name).name,
         coverage=f"{100 * coverage:g}%",
-        place="Line" if findings.table.source.separator else "Row",
+        place="Line" if result.table.source.separator else "Row",
         settings=lambda target: summary.settings(target, facts["columns"]),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 
-def _least_squares(findings: Findings, progress: Progress) -> Findings | None:
+def _least_squares(result: FitResult, progress: Progress) -> FitResult | None:
     """The same fit with the squared loss, unless that is the fit."""
-    if findings.model.loss == "squared":
+    if result.model.loss == "squared":
         return None
-    model = clone(findings.model).set_params(loss="squared", loss_scale="auto")
+    model = clone(result.model).set_params(loss="squared", loss_scale="auto")
     with progress.stage("fitting least squares"):
-        return fit_table(findings.table, model, progress)
+        return fit_table(result.table, model, progress)
 
 
 def _section(
-    findings: Findings, rival: Findings | None, output: int, coverage: float
+    result: FitResult, least_squares: FitResult | None, output: int, coverage: float
 ) -> dict[str, Any]:
-    suspects = find_suspects(findings, output, coverage)
-    pictures = Pictures.of(findings, output, suspects.worst_first, coverage)
+    suspects = find_suspects(result, output, coverage)
+    pictures = Pictures.of(result, output, suspects.worst_first, coverage)
     return {
-        "median": float(np.nanmedian(findings.y[:, output])),
+        "median": float(np.nanmedian(result.y[:, output])),
         "suspects": suspects,
         "thinned": pictures.thinned,
         "fit": pictures.fit(),
-        "effects": pictures.effects() if len(findings.table.features) > 1 else [],
-        "rival": rival and rival.accuracies[output],
-        "comparison": rival and pictures.comparison(rival.model),
+        "effects": pictures.effects() if len(result.table.features) > 1 else [],
+        "least_squares": least_squares and least_squares.accuracies[output],
+        "comparison": least_squares and pictures.comparison(least_squares.model),
     }

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from steadfit import RobustKernelRegressor, plots
-from steadfit.cli.findings import Findings
+from steadfit.cli.fitting import FitResult
 from steadfit.cli.report.suspects import only_rows
 
 _MOST_POINTS = 5000
@@ -46,14 +46,14 @@ class Pictures:
 
     @classmethod
     def of(
-        cls, findings: Findings, output: int, worst_first: NDArray[np.int64], coverage: float
+        cls, result: FitResult, output: int, worst_first: NDArray[np.int64], coverage: float
     ) -> Self:
-        table, filled = findings.table, ~np.isnan(findings.y[:, output])
-        valid = np.flatnonzero(filled & ~findings.flagged[:, output])
+        table, filled = result.table, ~np.isnan(result.y[:, output])
+        valid = np.flatnonzero(filled & ~result.flagged[:, output])
         some = np.random.default_rng(0).choice(valid, min(len(valid), _MOST_POINTS), replace=False)
         rows = np.union1d(some, worst_first[:_MOST_POINTS])
         X = only_rows(table.select(table.features), rows).collect(engine="streaming")
-        return cls(findings.model, output, coverage, X, findings.y[rows], len(rows) < filled.sum())
+        return cls(result.model, output, coverage, X, result.y[rows], len(rows) < filled.sum())
 
     def fit(self) -> Picture:
         return _at_both_widths(
@@ -71,14 +71,14 @@ class Pictures:
         )
         return [(name, _address(panel)) for name, panel in zip(names, panels, strict=True)]
 
-    def comparison(self, rival: RobustKernelRegressor) -> Picture:
+    def comparison(self, least_squares: RobustKernelRegressor) -> Picture:
         curve = partial(
             plots.effect, X=self.X, feature=self._ranked()[0], output=self.output, coverage=None
         )
 
         def draw(ax: Axes) -> None:
             curve(self.model, ax=ax, label="this fit")
-            curve(rival, ax=ax, label="least squares", color="#a86f00", linestyle="--")
+            curve(least_squares, ax=ax, label="least squares", color="#a86f00", linestyle="--")
 
         return _at_both_widths(draw)
 

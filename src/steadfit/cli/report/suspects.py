@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadfit.cli.estimates import estimates
-from steadfit.cli.findings import Findings
+from steadfit.cli.fitting import FitResult
 
 _MOST_LISTED = 500
 _MOST_OTHER_COLUMNS = 8
@@ -39,21 +39,22 @@ def only_rows(frame: pl.DataFrame | pl.LazyFrame, rows: NDArray[np.int64]) -> pl
     return frame.lazy().filter(pl.row_index().cast(pl.Int64).is_in(pl.Series(rows).implode()))
 
 
-def find_suspects(findings: Findings, output: int, coverage: float) -> Suspects:
-    table, model, y = findings.table, findings.model, findings.y[:, output]
+def find_suspects(result: FitResult, output: int, coverage: float) -> Suspects:
+    table, model, y = result.table, result.model, result.y[:, output]
     target, features = table.targets[output], table.select(table.features)
-    flagged, others = np.flatnonzero(findings.flagged[:, output]), _other_columns(findings)
+    flagged, others = np.flatnonzero(result.flagged[:, output]), _other_columns(result)
     if not len(flagged):
         return Suspects(flagged, others, [])
-    verdicts = model.diagnose(only_rows(features, flagged), findings.y[flagged])
-    scores = verdicts[f"{target}_score" if len(table.targets) > 1 else "score"].to_numpy()
+    diagnostics = model.diagnose(only_rows(features, flagged), result.y[flagged])
+    scores = diagnostics[f"{target}_score" if len(table.targets) > 1 else "score"].to_numpy()
     worst_first = flagged[np.argsort(-scores, kind="stable")]
 
     rows = np.sort(worst_first[:_MOST_LISTED])
     cells = only_rows(table.own, rows).collect(engine="streaming")
-    fitted = estimates(model, only_rows(features, rows).collect(engine="streaming"), coverage, "at")
+    X = only_rows(features, rows).collect(engine="streaming")
+    fitted = estimates(model, table.targets, X, coverage, "at")
     repeats = Counter(y[flagged].tolist())
-    valid = set(np.intersect1d(y[rows], y[~findings.flagged[:, output]]).tolist())
+    valid = set(np.intersect1d(y[rows], y[~result.flagged[:, output]]).tolist())
     listed = []
     for row in worst_first[:_MOST_LISTED]:
         at, value = int(np.searchsorted(rows, row)), float(y[row])
@@ -67,11 +68,11 @@ def find_suspects(findings: Findings, output: int, coverage: float) -> Suspects:
     return Suspects(worst_first, others, listed)
 
 
-def _other_columns(findings: Findings) -> list[str]:
+def _other_columns(result: FitResult) -> list[str]:
     """What helps to recognise a row: its identifier, then the features that matter most."""
-    table = findings.table
+    table = result.table
     names = [column.name for column in table.columns if column.role == "identifier"][:2]
-    names += [table.features[at] for at in np.argsort(-findings.model.feature_importances_)]
+    names += [table.features[at] for at in np.argsort(-result.model.feature_importances_)]
     return names[:_MOST_OTHER_COLUMNS]
 
 

@@ -1,4 +1,4 @@
-"""Fitting a table, and what that finds out about each target."""
+"""Fitting a table, with the flagged rows and held-out errors of each target."""
 
 import warnings
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from sklearn.callback import FitCallback
 
 from steadfit import RobustKernelRegressor
 from steadfit.cli.errors import InputError
@@ -31,7 +32,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
-class Findings:
+class FitResult:
     """`y` and `flagged` have a column for each target, and `y` is NaN where a cell is empty."""
 
     table: Table
@@ -42,19 +43,29 @@ class Findings:
     warnings: list[str]
 
 
-def fit_table(table: Table, model: RobustKernelRegressor, progress: Progress) -> Findings:
+class _ProgressCallback(FitCallback):
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def on_fit_task_end(self, estimator: Any, context: Any) -> bool:
+        self._progress.step(context.task_name)
+        return False
+
+
+def fit_table(table: Table, model: RobustKernelRegressor, progress: Progress) -> FitResult:
     targets = table.select(table.targets).lazy().collect()
+    model.set_callbacks(_ProgressCallback(progress))
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", UserWarning)
         try:
-            model.set_callbacks(progress).fit(table.select(table.features), *_weighted(targets))
+            model.fit(table.select(table.features), *_weighted(targets))
         except ValueError as error:
             raise InputError(with_flags(str(error))) from None
         accuracies = [_accuracy(*rows) for rows in model.held_out()]
     y = targets.to_numpy()
     flagged = np.reshape(model.outliers_, y.shape) & ~np.isnan(y)
     messages = list(dict.fromkeys(str(each.message) for each in raised))
-    return Findings(table, model, y, flagged, accuracies, messages)
+    return FitResult(table, model, y, flagged, accuracies, messages)
 
 
 def _weighted(targets: pl.DataFrame) -> tuple[Any, Any]:
