@@ -110,7 +110,7 @@ def test_pandas_with_an_index_a_zone_and_gaps(rng):
     np.testing.assert_allclose(np.diff(kind.lines[0].get_ydata()[::3]), 1, atol=0.05)
 
 
-def test_residuals_follow_the_law_and_count_every_row(mixed):
+def test_residuals_follow_the_noise_model_and_count_every_row(mixed):
     ax = plots.residuals(*mixed, output=1)
     counts, edges, _ = ax.patches[0].get_data()
     assert counts.sum() == 149 - mixed[0].outliers_[:, 1].sum()

@@ -40,7 +40,17 @@ _LARGEST = 1e300
 
 
 class Problem(NamedTuple):
-    """Features, noisy targets, and the true function's values at the same rows."""
+    """A simulated regression problem.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+        The features.
+    y : ndarray of shape (n_samples,)
+        The noisy targets.
+    truth : ndarray of shape (n_samples,)
+        The true function's values at the same rows.
+    """
 
     X: Floats
     y: Floats
@@ -48,7 +58,23 @@ class Problem(NamedTuple):
 
 
 def noise_quantile(kind: str, probability: ArrayLike, *, tail_index: float = 1.5) -> Floats:
-    """Return the values that the noise stays below with these probabilities, within ±1e300."""
+    """Return the values that the noise stays below with these probabilities.
+
+    Parameters
+    ----------
+    kind : str
+        One of `NOISES`.
+    probability : array-like
+        From 0 to 1.
+    tail_index : float, default=1.5
+        Shapes "student_t", "pareto" and "log_pareto"; the smaller, the heavier the tails. It
+        must be positive, and above 1 for "log_pareto".
+
+    Returns
+    -------
+    ndarray, shaped like probability
+        The quantiles, clipped to ±1e300.
+    """
     if kind not in _SIZES:
         raise ValueError(f"The noise must be one of {', '.join(NOISES)}, not {kind!r}.")
     least = 1 if kind == "log_pareto" else 0
@@ -65,10 +91,24 @@ def noise_quantile(kind: str, probability: ArrayLike, *, tail_index: float = 1.5
 def noise(
     kind: str, size: int | tuple[int, ...], *, tail_index: float = 1.5, random_state: Seed = None
 ) -> Floats:
-    """Draw noise of one of the kinds in `NOISES`.
+    """Draw noise.
 
-    `tail_index` shapes "student_t", "pareto" and "log_pareto"; the smaller, the heavier. One seed
-    gives every kind the same ranks, so that kinds can be compared draw by draw.
+    Parameters
+    ----------
+    kind : str
+        One of `NOISES`.
+    size : int or tuple of int
+        The shape of the result.
+    tail_index : float, default=1.5
+        Shapes "student_t", "pareto" and "log_pareto"; the smaller, the heavier the tails. It
+        must be positive, and above 1 for "log_pareto".
+    random_state : int, Generator, RandomState or None, default=None
+        One seed gives every kind the same ranks, so that kinds can be compared draw by draw.
+
+    Returns
+    -------
+    ndarray
+        Independent draws, clipped to ±1e300.
     """
     ranks = np.random.default_rng(random_state).random(size)
     return noise_quantile(kind, ranks, tail_index=tail_index)
@@ -77,7 +117,15 @@ def noise(
 def friedman1(X: ArrayLike) -> Floats:
     """Return 10 sin(π x₁x₂) + 20 (x₃ − ½)² + 10 x₄ + 5 x₅.
 
-    Further features have no effect, and features that X lacks are held at ½.
+    Parameters
+    ----------
+    X : array-like of shape (n, n_features)
+        Further features have no effect, and features that X lacks are held at ½.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        The function's values.
     """
     given = np.asarray(X, dtype=float).T
     x1, x2, x3, x4, x5 = (given[i] if i < len(given) else 0.5 for i in range(5))
@@ -91,6 +139,18 @@ def holder(X: ArrayLike, smoothness: float = 1.5) -> Floats:
     b = √2, scaled so that max|f| = f(⅓) = 1. In the plane the direction uₖ turns by the golden
     angle each term, so that no direction is smoother than another. The series ends at a wavelength
     of 2⁻²⁰. For a whole α it is Hölder of every order below α, but not of α itself.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, 1) or (n, 2)
+        Where to evaluate it.
+    smoothness : float, default=1.5
+        The Hölder exponent α > 0.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        The function's values.
     """
     centred = np.asarray(X, dtype=float) - 1 / 3
     if centred.ndim != 2 or centred.shape[1] not in (1, 2):
@@ -123,20 +183,40 @@ def make_problem(
     tail_index: float = 1.5,
     random_state: Seed = None,
 ) -> Problem:
-    """Return (X, y, truth), with X uniform on the unit cube and y = truth + noise_scale · ε.
+    """Simulate X uniform on the unit cube, and y = truth + noise_scale · ε.
 
     Parameters
     ----------
-    function : "friedman1" or "holder"
-    n_samples : int
+    function : {"friedman1", "holder"}, default="friedman1"
+        The true function.
+    n_samples : int, default=500
+        The number of rows.
     n_features : int, optional
         Any number for "friedman1" (5 by default); 1 (the default) or 2 for "holder".
-    smoothness : float
+    smoothness : float, default=1.5
         The Hölder exponent α of "holder".
-    noise, tail_index
-        The kind of ε, one of `NOISES`, and how heavy its tails are.
-    noise_scale : float
-    random_state : int, Generator, RandomState or None
+    noise : str, default="cauchy"
+        The kind of ε, one of `NOISES`.
+    noise_scale : float, default=1.0
+        Zero gives targets without noise.
+    tail_index : float, default=1.5
+        How heavy the tails of ε are, as for the function `noise`.
+    random_state : int, Generator, RandomState or None, default=None
+        For both X and ε.
+
+    Returns
+    -------
+    Problem
+        The named tuple (X, y, truth).
+
+    Examples
+    --------
+    >>> from steadfit.datasets import friedman1, make_problem
+    >>> X, y, truth = make_problem(n_samples=100, noise="pareto", random_state=0)
+    >>> X.shape, y.shape
+    ((100, 5), (100,))
+    >>> bool((truth == friedman1(X)).all())
+    True
     """
     if function not in ("friedman1", "holder"):
         raise ValueError(f"function must be 'friedman1' or 'holder', not {function!r}.")

@@ -15,42 +15,114 @@ __all__ = ["Absolute", "Cauchy", "Huber", "Loss", "Quantile", "Squared", "Tukey"
 
 @dataclass(frozen=True)
 class Loss(ABC):
-    """A loss is `rho(r)` and its derivative `psi(r)`; the rest follows from them."""
+    """The base class. A loss defines `rho(r)` and its derivative `psi(r)`; the rest follows."""
 
     convex: ClassVar[bool] = True
     degree: ClassVar[int] = 2
     """Scaling r and the loss's scale by c scales the loss by c ** degree."""
 
     def value(self, y: Any, prediction: Any) -> Array:
-        """Return the loss of each prediction."""
+        """Return the loss of each prediction.
+
+        Parameters
+        ----------
+        y : array-like or tensor
+            The targets.
+        prediction : array-like or tensor
+            Broadcast against y.
+
+        Returns
+        -------
+        ndarray or tensor
+            ρ(y − prediction).
+        """
         with np.errstate(over="ignore"):
             return self.rho(as_float(y) - as_float(prediction))
 
     def gradient(self, y: Any, prediction: Any) -> Array:
-        """Return the derivative of each loss with respect to its prediction."""
+        """Return the derivative of each loss with respect to its prediction.
+
+        Parameters
+        ----------
+        y : array-like or tensor
+            The targets.
+        prediction : array-like or tensor
+            Broadcast against y.
+
+        Returns
+        -------
+        ndarray or tensor
+            −ψ(y − prediction).
+        """
         with np.errstate(over="ignore"):
             return -self.psi(as_float(y) - as_float(prediction))
 
     @abstractmethod
     def rho(self, r: Array) -> Array:
-        """Return the loss of residuals."""
+        """Return the loss of residuals.
+
+        Parameters
+        ----------
+        r : ndarray or tensor
+            Residuals, y − prediction.
+
+        Returns
+        -------
+        ndarray or tensor
+            ρ(r), shaped like r.
+        """
 
     @abstractmethod
     def psi(self, r: Array) -> Array:
-        """Return the derivative of `rho`."""
+        """Return the derivative of `rho`.
+
+        Parameters
+        ----------
+        r : ndarray or tensor
+            Residuals, y − prediction.
+
+        Returns
+        -------
+        ndarray or tensor
+            ψ(r) = ρ′(r), shaped like r.
+        """
 
     def curvature(self, r: Array, psi: Array) -> Array:
-        """Return psi / r, the curvature of a parabola that touches the loss at r from above."""
+        """Return the weights of iteratively reweighted least squares.
+
+        Parameters
+        ----------
+        r : ndarray or tensor
+            Residuals, y − prediction.
+        psi : ndarray or tensor
+            `psi(r)`, which the caller has already.
+
+        Returns
+        -------
+        ndarray or tensor
+            ψ(r)/r, the curvature of a parabola that touches the loss at r from above.
+        """
         tiny = 1e-100
-        exact = abs(r) < tiny
+        at_zero = abs(r) < tiny
         xp = namespace(r)
-        if not xp.any(exact):
+        if not xp.any(at_zero):
             return psi / r
-        r = xp.where(exact, tiny, r)
+        r = xp.where(at_zero, tiny, r)
         return self.psi(r) / r
 
     def in_units(self, unit: float) -> "Loss":
-        """Return the same loss for residuals that are divided by `unit`."""
+        """Return the same loss for residuals that are divided by `unit`.
+
+        Parameters
+        ----------
+        unit : float
+            Positive, in the units of the target.
+
+        Returns
+        -------
+        Loss
+            With its scale, if it has one, divided by `unit`.
+        """
         return self
 
 
@@ -74,14 +146,14 @@ class ScaledLoss(Loss):
     def in_units(self, unit: float) -> Loss:
         return with_scale(type(self), self.scale / unit)
 
-    def _inner(self, r: Array) -> Array:
+    def _clipped_abs(self, r: Array) -> Array:
         """Return min(|r|, scale). Formulas built on it overflow only where their value does."""
         return namespace(r).clip(abs(r), None, self.scale)
 
 
 @dataclass(frozen=True)
 class Squared(Loss):
-    """r²"""
+    """The loss of least squares: r²."""
 
     def rho(self, r: Array) -> Array:
         return r * r
@@ -92,7 +164,7 @@ class Squared(Loss):
 
 @dataclass(frozen=True)
 class KinkedLoss(Loss):
-    """Two half-lines that meet at zero."""
+    """A piecewise linear loss: two half-lines that meet at zero."""
 
     degree = 1
 
@@ -118,7 +190,7 @@ class KinkedLoss(Loss):
 
 @dataclass(frozen=True)
 class Absolute(KinkedLoss):
-    """|r|"""
+    """The absolute loss |r|, which the conditional median minimises."""
 
     @property
     def slopes(self) -> tuple[float, float]:
@@ -127,7 +199,19 @@ class Absolute(KinkedLoss):
 
 @dataclass(frozen=True)
 class Quantile(KinkedLoss):
-    """q·r above zero and (q − 1)·r below, which the conditional q-quantile minimises."""
+    """The pinball loss: q·r above zero and (q − 1)·r below.
+
+    Parameters
+    ----------
+    quantile : float, default=0.5
+        q, between 0 and 1. The conditional q-quantile minimises the loss.
+
+    Examples
+    --------
+    >>> from steadfit.losses import Quantile
+    >>> Quantile(0.9).value([-10, 10], 0)
+    array([1., 9.])
+    """
 
     quantile: float = 0.5
 
@@ -142,7 +226,15 @@ class Quantile(KinkedLoss):
 
 @dataclass(frozen=True)
 class Rounded(Loss):
-    """A kinked loss with |r| replaced by √(r² + width²), for solvers to approach it by."""
+    """A smooth approximation of a kinked loss, with |r| replaced by √(r² + width²).
+
+    Parameters
+    ----------
+    loss : KinkedLoss
+        The loss to approximate.
+    width : float
+        Positive. Solvers reduce it in stages, to approach the loss itself.
+    """
 
     loss: KinkedLoss
     width: float
@@ -162,14 +254,26 @@ class Rounded(Loss):
 
 @dataclass(frozen=True)
 class Huber(ScaledLoss):
-    """½r² if |r| ≤ δ, else δ|r| − ½δ²"""
+    """Huber's loss: ½r² if |r| ≤ δ, else δ|r| − ½δ².
+
+    Parameters
+    ----------
+    delta : float, default=1.0
+        δ > 0, in the units of the target. Beyond it the loss is linear.
+
+    Examples
+    --------
+    >>> from steadfit.losses import Huber
+    >>> Huber(delta=2.0).value([1, 2, 10], 0)
+    array([ 0.5,  2. , 18. ])
+    """
 
     delta: float = 1.0
     efficient = 1.345
 
     def rho(self, r: Array) -> Array:
-        inner = self._inner(r)
-        return inner * (abs(r) - inner / 2)
+        clipped = self._clipped_abs(r)
+        return clipped * (abs(r) - clipped / 2)
 
     def psi(self, r: Array) -> Array:
         return namespace(r).clip(r, -self.delta, self.delta)
@@ -177,7 +281,22 @@ class Huber(ScaledLoss):
 
 @dataclass(frozen=True)
 class Cauchy(ScaledLoss):
-    """σ² log(1 + r²/σ²)"""
+    """The Cauchy loss: σ² log(1 + r²/σ²).
+
+    Parameters
+    ----------
+    sigma : float, default=1.0
+        σ > 0, in the units of the target. Beyond it a residual's influence falls towards zero.
+
+    Examples
+    --------
+    >>> from steadfit.losses import Cauchy
+    >>> loss = Cauchy(sigma=1.0)
+    >>> loss.value([0, 1, 100], 0).round(2)
+    array([0.  , 0.69, 9.21])
+    >>> loss.gradient([1, 100], 0).round(2)
+    array([-1.  , -0.02])
+    """
 
     sigma: float = 1.0
     convex = False
@@ -185,11 +304,12 @@ class Cauchy(ScaledLoss):
 
     def rho(self, r: Array) -> Array:
         xp = namespace(r)
-        inner, outer = self._inner(r), xp.clip(abs(r), self.sigma, None)
-        small = xp.clip(inner / outer, 1e-10, None) ** 2
-        near = xp.log1p(small)
-        far = near + 2 * (xp.log(outer) - math.log(self.sigma))
-        return inner * (inner * xp.where(outer > self.sigma, far, near / small))
+        smaller, larger = self._clipped_abs(r), xp.clip(abs(r), self.sigma, None)
+        # log(1 + r²/σ²) = log(1 + σ²/r²) + 2 log(|r|/σ), so the ratio squared need not exceed 1.
+        square = xp.clip(smaller / larger, 1e-10, None) ** 2
+        log_term = xp.log1p(square)
+        in_tail = log_term + 2 * (xp.log(larger) - math.log(self.sigma))
+        return smaller * (smaller * xp.where(larger > self.sigma, in_tail, log_term / square))
 
     def psi(self, r: Array) -> Array:
         shrink = self.sigma / soft_abs(r, self.sigma)
@@ -198,7 +318,13 @@ class Cauchy(ScaledLoss):
 
 @dataclass(frozen=True)
 class Welsch(ScaledLoss):
-    """σ² (1 − exp(−r²/σ²)), also called correntropy"""
+    """The Welsch, or correntropy, loss: σ² (1 − exp(−r²/σ²)).
+
+    Parameters
+    ----------
+    sigma : float, default=1.0
+        σ > 0, in the units of the target. Beyond it the loss levels off at σ².
+    """
 
     sigma: float = 1.0
     convex = False
@@ -206,9 +332,9 @@ class Welsch(ScaledLoss):
 
     def rho(self, r: Array) -> Array:
         xp = namespace(r)
-        size = xp.clip(abs(r), None, 7 * self.sigma)  # exp(−49) vanishes beside 1
-        square = xp.clip(size / self.sigma, 1e-10, None) ** 2
-        return size * (size * -xp.expm1(-square) / square)
+        clipped = xp.clip(abs(r), None, 7 * self.sigma)  # exp(−49) vanishes beside 1
+        square = xp.clip(clipped / self.sigma, 1e-10, None) ** 2
+        return clipped * (clipped * -xp.expm1(-square) / square)
 
     def psi(self, r: Array) -> Array:
         xp = namespace(r)
@@ -218,16 +344,22 @@ class Welsch(ScaledLoss):
 
 @dataclass(frozen=True)
 class Tukey(ScaledLoss):
-    """(c²/3) (1 − (1 − r²/c²)³) if |r| ≤ c, else c²/3, also called bisquare"""
+    """Tukey's bisquare loss: (c²/3) (1 − (1 − r²/c²)³) if |r| ≤ c, else c²/3.
+
+    Parameters
+    ----------
+    c : float, default=1.0
+        Positive, in the units of the target. Beyond it a residual has no influence.
+    """
 
     c: float = 1.0
     convex = False
     efficient = 4.685
 
     def rho(self, r: Array) -> Array:
-        inner = self._inner(r)
-        square = (inner / self.c) ** 2
-        return inner * (inner * (1 - square + square**2 / 3))
+        clipped = self._clipped_abs(r)
+        square = (clipped / self.c) ** 2
+        return clipped * (clipped * (1 - square + square**2 / 3))
 
     def psi(self, r: Array) -> Array:
         r = namespace(r).clip(r, -self.c, self.c)
@@ -240,11 +372,37 @@ LOSSES: dict[str, type[Loss]] = {
 
 
 def with_scale(kind: Any, scale: float) -> Loss:
-    """Return a loss of this class, with this scale if it has one."""
+    """Return a loss of this class, with this scale if it has one.
+
+    Parameters
+    ----------
+    kind : subclass of Loss
+        Such as a value of `LOSSES`.
+    scale : float
+        σ, δ or c.
+
+    Returns
+    -------
+    Loss
+        An instance of `kind`.
+    """
     return kind(float(scale)) if hasattr(kind, "efficient") else kind()
 
 
 def soft_abs(r: Array, width: float) -> Array:
-    """Return √(r² + width²) without overflow."""
+    """Return a smooth approximation of |r|, without overflow.
+
+    Parameters
+    ----------
+    r : ndarray or tensor
+        Residuals, y − prediction.
+    width : float
+        The value at r = 0.
+
+    Returns
+    -------
+    ndarray or tensor
+        √(r² + width²).
+    """
     xp = namespace(r)
     return xp.hypot(r, xp.full_like(r, width))

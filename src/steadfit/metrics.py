@@ -31,8 +31,30 @@ def cauchy_error(
 ) -> float:
     """Return the mean of log(1 + r²/scale²), which is finite for noise without a mean.
 
-    The scale defaults to a quarter of the targets' median absolute deviation. It never depends on
-    the predictions, so the errors of different models can be compared.
+    Parameters
+    ----------
+    y_true : array-like of shape (n,) or (n, n_outputs)
+        The targets. NaN is a missing one, which is left out.
+    y_pred : array-like, shaped like y_true
+        The predictions.
+    scale : float, optional
+        By default a quarter of the targets' median absolute deviation. That never depends on
+        the predictions, so the errors of different models can be compared.
+    sample_weight : array-like of shape (n,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        The mean over the outputs.
+
+    Examples
+    --------
+    >>> from steadfit.metrics import cauchy_error
+    >>> round(cauchy_error([1, 2, 3, 4], [1, 2, 3, 5], scale=1), 2)
+    0.17
+    >>> round(cauchy_error([1, 2, 3, -9999], [1, 2, 3, 5], scale=1), 2)
+    4.61
     """
 
     def error(y: Floats, prediction: Floats, weight: Floats) -> float:
@@ -49,7 +71,24 @@ def cauchy_error(
 def trimmed_rmse(
     y_true: Any, y_pred: Any, *, trim: float = 0.25, sample_weight: Any = None
 ) -> float:
-    """Return the root mean square of the residuals without the worst share `trim` of them."""
+    """Return the root mean square of the residuals without the largest of them.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,) or (n, n_outputs)
+        The targets. NaN is a missing one, which is left out.
+    y_pred : array-like, shaped like y_true
+        The predictions.
+    trim : float, default=0.25
+        The share of the weight to leave out: at least 0 and below 1.
+    sample_weight : array-like of shape (n,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        The mean over the outputs.
+    """
     if not 0 <= trim < 1:
         raise ValueError(f"trim must be at least 0 and below 1, not {trim!r}.")
 
@@ -65,7 +104,24 @@ def trimmed_rmse(
 def median_absolute_error(
     y_true: Any, y_pred: Any, *, multioutput: Any = "uniform_average", sample_weight: Any = None
 ) -> Any:
-    """Return the median absolute residual. `multioutput` is as in scikit-learn."""
+    """Return the median absolute residual.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,) or (n, n_outputs)
+        The targets. NaN is a missing one, which is left out.
+    y_pred : array-like, shaped like y_true
+        The predictions.
+    multioutput : str or array-like of shape (n_outputs,), default="uniform_average"
+        As in scikit-learn: "uniform_average", "raw_values" or a weight for each output.
+    sample_weight : array-like of shape (n,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray of shape (n_outputs,)
+        The average over the outputs or, for "raw_values", the error of each.
+    """
 
     def error(y: Floats, prediction: Floats, weight: Floats) -> float:
         return _median_error(y, prediction, sample_weight=weight)

@@ -1,4 +1,4 @@
-"""Arrays and frames behind one face, and one output of a model behind another."""
+"""One interface to arrays and frames, and one to a single output of a model."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self

@@ -28,8 +28,27 @@ def effect(
 ) -> Axes:
     """Draw the prediction along one feature, with the others at their median or commonest value.
 
-    The band holds the true curve with the chance `coverage`; None leaves it out. Other keywords
-    style the line, so that several models can share the axes.
+    Parameters
+    ----------
+    model : RobustKernelRegressor
+        Fitted.
+    X : table of shape (n, n_features)
+        With the columns of the fit.
+    feature : int or str
+        Which feature, by position or name.
+    output : int or str, default=0
+        Which output, by position or name.
+    coverage : float or None, default=0.9
+        The chance that the band holds the true curve; None leaves the band out.
+    ax : Axes, optional
+        Where to draw; by default on a new figure.
+    **line
+        Matplotlib's keywords for the line, so that several models can share the axes.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
     """
     profiles = _Profiles(model, X, output)
     return profiles.draw(canvas.new_axes()[0] if ax is None else ax, feature, coverage, line)
@@ -44,10 +63,27 @@ def effects(
     coverage: float | None = 0.9,
     ax: Any = None,
 ) -> Any:
-    """Draw `effect` for several features on one vertical scale, and return an array of axes.
+    """Draw `effect` for several features on one vertical scale.
 
-    `ax` has axes for each. By default they are the twelve most important features, or as many
-    as there are axes.
+    Parameters
+    ----------
+    model : RobustKernelRegressor
+        Fitted.
+    X : table of shape (n, n_features)
+        With the columns of the fit.
+    features : sequence of int or str, optional
+        By default the most important ones: twelve, or as many as `ax` has axes.
+    output : int or str, default=0
+        Which output, by position or name.
+    coverage : float or None, default=0.9
+        The chance that the band holds the true curve; None leaves the band out.
+    ax : array-like of Axes, optional
+        One for each feature; by default on a new figure.
+
+    Returns
+    -------
+    array-like of Axes
+        `ax`, or an array of the new axes.
     """
     profiles = _Profiles(model, X, output)
     if features is None:

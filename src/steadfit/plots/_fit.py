@@ -26,11 +26,39 @@ def fit(
     max_points: int = 5000,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the rows, the fit, and the band that holds the share `coverage` of valid rows.
+    """Draw the rows, the fit, its band and the flagged rows.
 
     With one feature the rows are set against it, and with several against their fitted values.
-    Unflagged rows are thinned to `max_points`. Flagged rows are all drawn, at the edge if they
-    are off the scale.
+
+    Parameters
+    ----------
+    model : RobustKernelRegressor
+        Fitted.
+    X : table of shape (n, n_features)
+        With the columns of the fit.
+    y : array-like of shape (n,) or (n, n_outputs)
+        The targets of those rows.
+    output : int or str, default=0
+        Which output, by position or name.
+    coverage : float, default=0.9
+        The share of valid rows that the band should hold.
+    max_points : int, default=5000
+        The most unflagged rows to draw. Flagged rows are all drawn, at the edge if they are off
+        the scale.
+    ax : Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from steadfit import RobustKernelRegressor, datasets, plots
+    >>> X, y, _ = datasets.make_problem("holder", 100, noise_scale=0.05, random_state=0)
+    >>> ax = plots.fit(RobustKernelRegressor().fit(X, y), X, y)
+    >>> ax.figure.savefig("fit.png")
     """
     target = Target.of(model, output)
     seen, fitted, _, flag, features = target.diagnose(X, y)

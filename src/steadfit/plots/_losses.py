@@ -19,9 +19,23 @@ def losses(
     reach: float | None = None,
     ax: Any = None,
 ) -> Any:
-    """Draw losses and their gradients for residuals up to `reach`, on a pair of axes.
+    """Draw losses and their gradients, side by side.
 
     The gradient is with respect to the prediction. Dotted lines mark each loss's δ, σ or c.
+
+    Parameters
+    ----------
+    losses : Loss or sequence of Loss, optional
+        By default `Squared()`, `Absolute()`, `Huber(2.0)` and `Cauchy(1.0)`.
+    reach : float, optional
+        The largest residual drawn; by default three times the largest scale, or 3 without one.
+    ax : pair of Axes, optional
+        For the losses and for the gradients; by default on a new figure.
+
+    Returns
+    -------
+    pair of Axes
+        The axes drawn on.
     """
     losses = [losses] if isinstance(losses, Loss) else losses
     ax = canvas.new_axes(1, 2, (5, 4)) if ax is None else ax

@@ -1,4 +1,4 @@
-"""Residuals against the law of noise that the fit learned."""
+"""Residuals against the distribution of noise that the fit learned."""
 
 from typing import Any
 
@@ -16,9 +16,27 @@ _BINS = 40
 def residuals(
     model: RobustKernelRegressor, X: Any, y: Any, *, output: int | str = 0, ax: Axes | None = None
 ) -> Axes:
-    """Draw a histogram of the signed scores beside the counts that the learned law expects.
+    """Draw a histogram of the signed scores beside the counts that the noise model expects.
 
     Counts are on a log scale, to show the tails. Rows off the scale are counted at the edges.
+
+    Parameters
+    ----------
+    model : RobustKernelRegressor
+        Fitted.
+    X : table of shape (n, n_features)
+        With the columns of the fit.
+    y : array-like of shape (n,) or (n, n_outputs)
+        The targets of those rows.
+    output : int or str, default=0
+        Which output, by position or name.
+    ax : Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
     """
     target = Target.of(model, output)
     _, _, score, flag, _ = target.diagnose(X, y)
@@ -30,12 +48,12 @@ def residuals(
         total = valid + flagged
         ax.stairs(total, edges, baseline=valid, fill=True, color=canvas.FLAGGED, label="flagged")
 
-    # The law is of valid rows, so it is scaled to match their number over the range they cover.
-    law, unflagged = model.noise_law(target.index), np.abs(score[~flag & ~np.isnan(score)])
-    count = len(unflagged) / (2 * law.cdf(unflagged.max(initial=1)) - 1)
+    # The distribution is of valid rows, so it is scaled to their number over the range they cover.
+    noise, unflagged = model.noise_law(target.index), np.abs(score[~flag & ~np.isnan(score)])
+    count = len(unflagged) / (2 * noise.cdf(unflagged.max(initial=1)) - 1)
     along, half = np.linspace(-_REACH, _REACH, 400), _REACH / _BINS
-    expected = count * (law.cdf(along + half) - law.cdf(along - half))
-    ax.plot(along, expected, color=canvas.CURVE, label="learned noise law")
+    expected = count * (noise.cdf(along + half) - noise.cdf(along - half))
+    ax.plot(along, expected, color=canvas.CURVE, label="learned noise distribution")
 
     beyond = {-1: int(np.sum(score < -_REACH)), 1: int(np.sum(score > _REACH))}
     highest = max(1, expected.max(), (valid + flagged).max(), *beyond.values())
