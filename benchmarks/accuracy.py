@@ -5,16 +5,16 @@ Each problem runs on one thread, two problems at a time.
 
 import os
 import sys
-from dataclasses import replace
+from contextlib import nullcontext
 from functools import cache, partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import SHARED, each, header, row, timed, use_shared
 from steadfit import RobustKernelRegressor
-from steadfit._tuning import automatic
-from steadfit._tuning.families import Mechanisms
+from steadfit._model.terms.stationary import INITIAL_KERNELS
 
 use_shared("yardstick")
 import measure  # noqa: E402
@@ -22,16 +22,19 @@ import peers  # noqa: E402
 import problems  # noqa: E402
 
 SUITES = ("friedman", "gross", "cauchy", "clean")
+_STATIONARY = "steadfit._model.terms.stationary."
+# Each part is taken out by replacing one name of the package for the time of a fit.
 WITHOUT = {
-    "rough term": {"shapes": ("gaussian",)},
-    "bandwidth per column": {"bandwidths": False},
-    "warps": {"warps": False},
-    "shear": {"shear": False},
-    "curve per column": {"additive": False},
-    "line per column": {"linear": False},
-    "bend": {"bend": False},
-    "varying noise": {"noise_waves": 0},
-    "wrong values": {"wrong_values": False},
+    "nothing": None,
+    "Matérn kernel": (_STATIONARY + "INITIAL_KERNELS", INITIAL_KERNELS[:1]),
+    "bandwidth per column": (_STATIONARY + "_BANDWIDTH_STD", 1e-3),
+    "input warping": (_STATIONARY + "_MOST_WAVES", 0),
+    "mixing of columns": (_STATIONARY + "_MIXED_COLUMNS", 0),
+    "additive term": ("steadfit._model.terms.additive.Additive.propose", lambda *_: []),
+    "linear term": ("steadfit._model.terms.linear.Linear.propose", lambda *_: []),
+    "target transform": ("steadfit._tuning.noise._STEEPEST", 0),
+    "variance function": ("steadfit._tuning.default._VARIANCE_WAVES", 0),
+    "wrong values": ("steadfit._model.noise.wrong_density", lambda error, _: 0 * error),
 }
 suite = cache(problems.suite)
 
@@ -40,21 +43,21 @@ def our_error(p):
     return p.error(RobustKernelRegressor().fit(p.x, p.y).predict(p.x_test))
 
 
-def mean_error(changes, group):
-    automatic.MECHANISMS = replace(Mechanisms(), **changes)
-    return np.mean([our_error(p) for p in group])
+def mean_error(without, group):
+    with patch(*WITHOUT[without]) if WITHOUT[without] else nullcontext():
+        return np.mean([our_error(p) for p in group])
 
 
-def ratios(name, changes):
+def ratios(name, without="nothing"):
     recorded = pd.read_json(SHARED / "yardstick" / "peers.jsonl", lines=True)
-    found = pd.Series(each(partial(mean_error, changes), suite(name).values()), list(suite(name)))
+    found = pd.Series(each(partial(mean_error, without), suite(name).values()), list(suite(name)))
     return found / recorded.groupby("problem")["error"].min()[found.index]
 
 
 def errors():
     header("suite", "error ÷ best peer's", "worst", "problems above 1.05")
     for name in SUITES:
-        found = ratios(name, {})
+        found = ratios(name)
         above = ", ".join(f"{key.split('/')[0]} {x:.2f}" for key, x in found[found > 1.05].items())
         row(name, measure.figure(found), found.max(), above or "none")
 
@@ -63,7 +66,7 @@ def ablation(*names):
     suites = ("friedman", "gross", "clean")
     header("taken out", *suites)
     for name in names or WITHOUT:
-        row(name, *(measure.figure(ratios(each_suite, WITHOUT[name])) for each_suite in suites))
+        row(name, *(measure.figure(ratios(each_suite, name)) for each_suite in suites))
 
 
 def race(rivals, p):

@@ -101,13 +101,14 @@ def tables():
 def kernel_loop():
     """One pass's kernel values a second, beside the same blocks' exp alone and GEMM alone."""
     X, y, _ = data(200_000)
-    curve = RobustKernelRegressor(**FIXED).fit(X[:10_000], y[:10_000])._outputs[0].model.curve
-    parts = np.array_split(curve.features(X)[0], 50)
+    model = RobustKernelRegressor(**FIXED).fit(X[:10_000], y[:10_000])
+    function = model._predictor.models[0].solution.function
+    parts = np.array_split(function.kernel.features(X)[0], 50)
     left, right = np.ones((250, 10), np.float32), np.full((10, 1000), -0.1, np.float32)
 
     def loop(part):
         fitted = np.zeros(len(part))
-        curve.sweep(part, fitted, "float32", lambda rows, _: fitted[rows])
+        function.add_kernel_part(part, fitted, "float32", lambda rows, _: fitted[rows])
 
     def alone(step):
         def of_part(part):

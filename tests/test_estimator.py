@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -134,3 +135,22 @@ def test_a_bad_value_is_located(rng, where, value, message):
     data[where][7] = value
     with pytest.raises(ValueError, match=message):
         RobustKernelRegressor().fit(**data)
+
+
+def test_the_summary_lists_each_outputs_terms_and_noise_as_text(rng):
+    X, y = noisy_wave(rng, 120)
+    frame = pd.DataFrame({"load\x1b[2J": X[:, 0], "rig": np.where(X[:, 1] > 0.5, "a\nb", "c")})
+    model = RobustKernelRegressor().fit(frame, pd.DataFrame({"strain": y, "heat": 100 * y}))
+    strain, heat = model.summary().split("\n\n")
+    assert (strain.split()[0], heat.split()[0]) == ("strain", "heat")
+    assert "linear(load\\x1b[2J): slope" in heat
+    assert "group(rig): effects a\\nb" in heat
+    assert model.noise_[1].scale == pytest.approx(100 * model.noise_[0].scale, rel=1e-3)
+    assert [term.kind for term in model.terms_[0]] == [
+        "gaussian",
+        "matern32",
+        "curve",
+        "linear",
+        "group",
+    ]
+    assert not hasattr(RobustKernelRegressor(), "terms_")

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import zipfile
 from pathlib import Path
 from unittest.mock import Mock
@@ -48,11 +49,14 @@ def test_everything_comes_back_exactly(rng, tmp_path, options, outputs):
     np.testing.assert_array_equal(loaded.feature_importances_, model.feature_importances_)
     np.testing.assert_array_equal(loaded.regularization_, model.regularization_)
     assert loaded.diagnose(X, y).equals(model.diagnose(X, y))
+    assert loaded.summary() == model.summary()
     assert not hasattr(loaded, "outliers_")
 
 
-def test_a_file_of_version_1_still_opens():
-    model = steadfit.load(MODELS / "version1.steadfit")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_still_opens(version):
+    """The two hold the same model."""
+    model = steadfit.load(MODELS / f"version{version}.steadfit")
     expected = pd.read_csv(MODELS / "version1.csv", parse_dates=["day"])
     X = expected[["size", "town", "day"]]
     np.testing.assert_allclose(model.predict(X), expected["prediction"], rtol=1e-7)
@@ -60,6 +64,39 @@ def test_a_file_of_version_1_still_opens():
     np.testing.assert_allclose(
         model.diagnose(X, expected["price"])["score"], expected["score"], rtol=1e-5
     )
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+@pytest.mark.parametrize("name", ["outputs", "linear", "named"])
+def test_version_1_gives_what_the_release_that_wrote_it_gave(name, saved_again, tmp_path):
+    recorded = json.loads((MODELS / "version1.json").read_text())
+    model, expected = steadfit.load(MODELS / f"version1-{name}.steadfit"), recorded[name]
+    if saved_again:
+        steadfit.save(model, tmp_path / "m")
+        model = steadfit.load(tmp_path / "m")
+    rows = pd.DataFrame(recorded["rows"])
+    X, y = rows[["a", "b", "c"]], rows[expected.pop("target")]
+    assert repr(model) == expected.pop("parameters")
+    assert model.metadata_ == {"note": [1, {"class": "x"}]}
+    found = {kind: model.predict_interval(X, kind=kind) for kind in ("observation", "curve")}
+    found |= {"predict": model.predict(X), "score": model.diagnose(X, y).filter(like="score")}
+    for key, values in expected.items():
+        actual = found[key] if key in found else getattr(model, key)
+        np.testing.assert_allclose(actual, values, rtol=1e-6, err_msg=key)
+    assert "Student-t" in model.summary()
+
+
+def test_a_file_names_no_class(saved):
+    document = members(saved)["model.json"].decode()
+    assert json.loads(document)["version"] == 2
+    assert not re.findall(r'"[A-Z][a-z]\w*"', document)
+
+
+def test_a_loss_of_ones_own_is_refused(rng, tmp_path):
+    class Own(losses.Huber): ...
+
+    with pytest.raises(TypeError, match="cannot hold a Own"):
+        steadfit.save(RobustKernelRegressor(Own(1.0)).fit(*table(rng)), tmp_path / "m")
 
 
 def test_size_is_linear_in_the_centres(rng, tmp_path):

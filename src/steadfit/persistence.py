@@ -53,8 +53,9 @@ def load(path: str | os.PathLike[str]) -> RobustKernelRegressor:
         Fitted, but without `outliers_` and `held_out`, which need the training rows.
     """
     predictor = archive.read(path)
-    model = RobustKernelRegressor(**predictor.parameters)
-    model.__dict__.update(model._fitted_attributes(predictor))
+    with archive.damage_reported(path):
+        model = RobustKernelRegressor(**predictor.parameters)
+        model.__dict__.update(model._fitted_attributes(predictor))
     if predictor.metadata is not None:
         model.__dict__["metadata_"] = predictor.metadata
     return model

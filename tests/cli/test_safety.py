@@ -79,7 +79,7 @@ def test_a_terminal_shows_progress_and_obeys_no_cell(line):
     os.close(screen)
     os.close(device)
     assert process.returncode == 0, shown
-    assert b"Fitting" in shown
+    assert b"Writing" in shown  # a quick stage may pass between two frames; the last cannot
     assert retitle.encode() not in shown
     assert shown.count(rb"\x1b]0;title\x07") == 2
 

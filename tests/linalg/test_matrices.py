@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from steadfit.kernels import Kernel, Term
 from steadfit._linalg.cholesky import cholesky, inverse_root
 from steadfit._linalg.gram import Gram
-from steadfit._linalg.inverse import NearInverse
+from steadfit._linalg.inverse import ApproximateInverse
 from steadfit._linalg.lowrank import pivoted_cholesky
 from steadfit._linalg.threads import own_threads, thread_count
+from steadfit._model.radial import Radial
+from tests.kernels import stationary
 from tests.references import gram
 
-KERNEL = Kernel((Term("gaussian"),))
+KERNEL = stationary(3, Radial("gaussian"))
 
 
 def test_triangle_multiplies_like_the_whole_matrix(rng):
@@ -28,11 +29,11 @@ def test_pivoted_cholesky_stops_at_the_numerical_rank(rng):
 
 
 @pytest.mark.parametrize(("size", "tolerance"), [(300, 1e-9), (100, 1e-3)])
-def test_near_inverse_matches_the_inverse(rng, size, tolerance):
+def test_approximate_inverse_matches_the_inverse(rng, size, tolerance):
     z, basis = rng.uniform(0, 2, (300, 2)), rng.normal(size=(300, 2))
     noise, vector = rng.uniform(0.1, 1, 300), rng.normal(size=300)
     exact = np.linalg.inv(gram("gaussian", z, z, 1) + basis @ basis.T + np.diag(noise))
-    inverse = NearInverse(KERNEL, z, basis, noise, size)
+    inverse = ApproximateInverse(KERNEL, z, basis, noise, size)
     np.testing.assert_allclose(inverse @ vector, exact @ vector, atol=tolerance)
     np.testing.assert_allclose(inverse.diagonal(), np.diag(exact), atol=tolerance)
 

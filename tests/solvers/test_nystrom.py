@@ -28,8 +28,8 @@ def test_streaming_reaches_the_optimum_over_all_rows(rng):
     X = rng.uniform(size=(70_000, 2))
     y, weight = wave(X) + rng.standard_normal(70_000), rng.integers(0, 4, 70_000)
     model = RobustKernelRegressor("squared", **FIXED, n_centers=20).fit(X, y, weight)
-    curve = model._outputs[0].model.curve
-    centres = curve.centres * 0.6 + curve.features.expansion.knot
+    function = model._predictor.models[0].solution.function
+    centres = function.centres * 0.6 + function.kernel.expansion.knot
     design = np.c_[gram("gaussian", X, centres, 0.6), np.ones(len(X))]
     penalty = np.pad(gram("gaussian", centres, centres, 0.6), (0, 1)) * 1e-5 * weight.sum()
     coef = np.linalg.solve(design.T * weight @ design + penalty, design.T * weight @ y)
@@ -94,7 +94,7 @@ def test_rows_far_out_cost_few_passes_and_no_accuracy(rng, passes, monkeypatch):
     passes.clear()
     monkeypatch.setattr(streaming, "CHEAP_PASS", 0)
     early = model.fit(X, y).predict(new)
-    assert sum(sweep.stride == 1 for sweep in passes) <= 4
+    assert sum(each.stride == 1 for each in passes) <= 4
     truth = np.sin(new).sum(axis=1)
     assert rmse(early, truth) < 1.02 * rmse(converged, truth)
 

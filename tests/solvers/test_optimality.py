@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
 
 from steadfit import RobustKernelRegressor, losses
-from steadfit._solvers.stages import Stage
+from steadfit._solvers.continuation import Stage
 from tests.references import KERNELS, VALUES, gram, noisy_wave
 
 SCALE, BANDWIDTH, RIDGE = 0.5, 0.6, 1e-3

@@ -5,12 +5,12 @@ import pytest
 import steadfit
 from steadfit import RobustKernelRegressor
 from steadfit._data.columns import Column, unnamed
-from steadfit._tuning.screening import screen
+from steadfit._tuning.screening import is_diffuse, screen
 from tests.references import rmse
 
 EFFECTS = {
     "trend": lambda X: X[:, 0],
-    "bend": lambda X: np.abs(X[:, 0]),
+    "curve": lambda X: np.abs(X[:, 0]),
     "wave": lambda X: np.sin(4 * X[:, 0]),
     "pair": lambda X: X[:, 0] * X[:, 1],
     "triple": lambda X: 3 * X[:, 0] * X[:, 1] * X[:, 2],
@@ -20,19 +20,19 @@ EFFECTS = {
 @pytest.mark.parametrize("effect", EFFECTS.values(), ids=EFFECTS)
 def test_the_screen_finds_each_kind_of_effect(rng, effect):
     X = rng.standard_normal((1500, 60))
-    chance = screen(X, effect(X) + 0.2 * rng.standard_cauchy(1500), unnamed(60)).chance
-    assert chance[0] < 1e-6
-    assert chance[3:].min() > 1e-4
+    p_values = screen(X, effect(X) + 0.2 * rng.standard_cauchy(1500), unnamed(60))[0]
+    assert p_values[0] < 1e-6
+    assert p_values[3:].min() > 1e-4
 
 
-def test_idle_columns_of_any_kind_pass_no_more_often_than_their_chance_says(rng):
+def test_idle_columns_of_any_kind_pass_no_more_often_than_their_p_values_say(rng):
     gappy = np.where(rng.uniform(size=(600, 100)) < 0.3, np.nan, rng.standard_cauchy((600, 100)))
     rare, levels = rng.uniform(size=(600, 100)) < 0.02, rng.integers(0, 9, (600, 100))
     X = np.c_[gappy, rare, np.ones(600), np.full(600, np.nan), levels]
     columns = unnamed(202) + (Column("c", "category"),) * 100
-    found = screen(X, rng.standard_cauchy(600).round(), columns)
-    assert np.mean(found.chance < 0.05) < 0.06
-    assert not found.diffuse(np.ones(302, dtype=bool))
+    p_values, curvatures = screen(X, rng.standard_cauchy(600).round(), columns)
+    assert np.mean(p_values < 0.05) < 0.06
+    assert not is_diffuse(curvatures)
 
 
 def fitted(rng, truth, rows, width, noise):

@@ -1,6 +1,7 @@
-"""The noise model of a finished fit, from its leave-one-out residuals.
+"""The noise model at the solution, from its leave-one-out residuals.
 
-1. Run the tuner's EM on the noise alone, by Fisher scoring. The fitted value is one more column.
+1. Run the tuner's EM on the noise alone, by Fisher scoring. Unlike the tuner, this sees the
+   residuals of the fit to all the rows, and takes the fitted value as one more column.
 2. Take the empirical quantiles of the valid rows' standardised residuals, as normalised conformal
    prediction does, and widen them by the tuner's optimism.
 """
@@ -39,9 +40,8 @@ def calibrate(
     """`fitted` and its variance `of_fit` are those without each row."""
     y = np.clip(spec.transform(rows.y), -1e30, 1e30)
     location = float(quantile(y - fitted, 0.5, rows.weight))  # not zero for a quantile curve
-    residual = y - location - fitted
     noise, valid = _estimate(spec, columns, rows.x, y - location, fitted, of_fit)
-    standard = residual / np.sqrt(noise.variance(rows.x, fitted) + of_fit)
+    standard = (y - location - fitted) / np.sqrt(noise.variance(rows.x, fitted) + of_fit)
 
     weight = rows.weight * valid + 1e-300
     count = max(float(weight.sum() ** 2 / (weight @ weight + 1e-300)), 1.0)
@@ -71,9 +71,8 @@ def _estimate(
     of_fit: Floats,
 ) -> tuple[NoiseModel, Floats]:
     """Return the model, and the probability that each row is valid."""
-    major = np.isin(np.arange(len(columns)), spec.kernel.kernel_columns) | (
-        not spec.kernel.kernel_terms
-    )
+    major = np.isin(np.arange(len(columns)), spec.kernel.kernel_columns)
+    major |= not spec.kernel.kernel_terms
     width, X = max(int(major.sum()), 1), np.column_stack([X, fitted])
     segments = int(np.clip(_SEGMENTS // width, *_SEGMENT_RANGE))
     layout = lay_out(X, (*columns, Column("fitted")), segments, np.append(major, True))
@@ -87,7 +86,7 @@ def _estimate(
     for round_ in range(_MOST_ROUNDS):
         (offsets,) = optimiser.offsets()
         rows.update(offsets, fitted, of_fit)
-        jacobian = np.hstack([*rows.variance_jacobian(offsets).values()])
+        jacobian = rows.variance_jacobian(offsets)
         # Fisher's information on the log variance of a Student-t, less what the fit's own masks.
         variance, df = rows.variance(offsets), rows.noise.df
         share = rows.valid * df / (2 * df + 6) * (variance / (variance + of_fit)) ** 2
@@ -99,5 +98,5 @@ def _estimate(
         if round_ >= _LEAST_ROUNDS and expected < _SLIGHT_GAIN:
             break
     # A new row may turn out to be a tie, so every row gets their variance.
-    noise = rows.model(optimiser.offsets()[0])
-    return replace(noise, floor=float(rows.floor.max()), ties=np.zeros(0)), rows.valid
+    noise, floor = rows.model(optimiser.offsets()[0]), float(rows.floor.max())
+    return replace(noise, floor=floor, ties=np.zeros(0), tie_variance=0.0), rows.valid

@@ -65,6 +65,8 @@ def summary(model: FittedModel, target: str) -> str:
         f"λ = {number(spec.regularization)}; {clip}",
         f"{solution.solver} solver, {len(solution.function.dual):,} centres, {solution.status}",
     ]
+    if any(column.kind == "date" for column in model.columns):
+        fit.append("dates are in seconds since 1970")
     parts = {"Terms": map(str, terms(model)), "Noise": str(noise(model)).split("\n"), "Fit": fit}
     lines = [target]
     for title, part in parts.items():

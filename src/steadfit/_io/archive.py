@@ -3,6 +3,8 @@
 import json
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
@@ -32,26 +34,30 @@ def write(predictor: Predictor, path: str | os.PathLike[str]) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Predictor:
-    with open(path, "rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                document = json.loads(archive.read(_DOCUMENT))
-                if document["format"] != _FORMAT:
-                    raise ValueError("another format")
-                if document["version"] <= schema.VERSION:
-                    state = _decode(document["state"], archive)
-                    return schema.from_record(migrate(state) if document["version"] == 1 else state)
-        except MemoryError:
-            raise
-        except Exception as error:  # the zip, JSON and NumPy parsers raise errors of many kinds
-            raise ValueError(
-                f"{os.fspath(path)} is not a steadfit model file, or is damaged or cut short. "
-                "Copy it again, or fit and save the model again."
-            ) from error
+    with open(path, "rb") as file, damage_reported(path), zipfile.ZipFile(file) as archive:
+        document = json.loads(archive.read(_DOCUMENT))
+        if document["format"] != _FORMAT:
+            raise ValueError("another format")
+        if document["version"] <= schema.VERSION:
+            state = _decode(document["state"], archive)
+            return schema.from_record(migrate(state) if document["version"] == 1 else state)
     raise ValueError(
         f"{os.fspath(path)} has format version {document['version']}, which is newer than this "
         f"steadfit reads (up to {schema.VERSION}). Upgrade steadfit."
     )
+
+
+@contextmanager
+def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # the zip, JSON and NumPy parsers raise errors of many kinds
+        raise ValueError(
+            f"{os.fspath(path)} is not a steadfit model file, or is damaged or cut short. "
+            "Copy it again, or fit and save the model again."
+        ) from error
 
 
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:

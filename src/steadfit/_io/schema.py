@@ -74,6 +74,7 @@ def from_record(record: Record) -> Predictor:
 
 def _model_record(model: FittedModel) -> Record:
     spec, solution, predictive = model.spec, model.solution, model.predictive()
+    noise = predictive.noise
     return {
         "expansion": _record(spec.kernel.expansion, _EXPANSION),
         "terms": [{"kind": term.kind, **term.to_record()} for term in spec.kernel.terms],
@@ -82,7 +83,7 @@ def _model_record(model: FittedModel) -> Record:
         "regularization": spec.regularization,
         "bounds": spec.bounds,
         "fit_intercept": spec.fit_intercept,
-        "likelihood": spec.noise and _noise_record(spec.noise),
+        "likelihood": spec.noise is not None,
         "function": _record(solution.function, _FUNCTION),
         "row_dual": model.row_dual,
         "status": solution.status.value,
@@ -90,7 +91,7 @@ def _model_record(model: FittedModel) -> Record:
         "steps": solution.steps,
         "objective": solution.objective,
         "posterior": _record(predictive.posterior_variance, _POSTERIOR),
-        "noise": _noise_record(predictive.noise),
+        "noise": _record(noise, _NOISE) | {"expansion": _record(noise.expansion, _EXPANSION)},
         "held_out": _record(predictive, _HELD_OUT),
         "importances": model.importances(),
     }
@@ -99,6 +100,8 @@ def _model_record(model: FittedModel) -> Record:
 def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
     terms = tuple(KINDS[term["kind"]].from_record(term) for term in record["terms"])
     kernel = Kernel(Expansion(*_values(record["expansion"], _EXPANSION)), terms)
+    expansion = Expansion(*_values(record["noise"]["expansion"], _EXPANSION))
+    noise = NoiseModel(*_values(record["noise"] | {"expansion": expansion}, _NOISE))
     spec = ModelSpec(
         kernel,
         TargetTransform(*_values(record["transform"], _TRANSFORM)),
@@ -106,25 +109,16 @@ def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
         record["regularization"],
         record["bounds"],
         record["fit_intercept"],
-        record["likelihood"] and _noise(record["likelihood"]),
+        noise if record["likelihood"] else None,
     )
     function = Function(kernel, *_values(record["function"], _FUNCTION))
     report = _values(record, ("solver", "steps", "objective"))
     solution = Solution(function, Status(record["status"]), *report)
     posterior = PosteriorVariance(kernel, *_values(record["posterior"], _POSTERIOR))
-    held_out, noise = _values(record["held_out"], _HELD_OUT), _noise(record["noise"])
+    held_out = _values(record["held_out"], _HELD_OUT)
     predictive = PredictiveDistribution(spec, function, posterior, noise, *held_out)
     dual, importances = record["row_dual"], record["importances"]
     return FittedModel(spec, solution, columns, None, dual, None, predictive, importances)
-
-
-def _noise_record(noise: NoiseModel) -> Record:
-    return _record(noise, _NOISE) | {"expansion": _record(noise.expansion, _EXPANSION)}
-
-
-def _noise(record: Record) -> NoiseModel:
-    expansion = Expansion(*_values(record["expansion"], _EXPANSION))
-    return NoiseModel(*_values(record | {"expansion": expansion}, _NOISE))
 
 
 def _loss_record(loss: losses.Loss) -> Record:

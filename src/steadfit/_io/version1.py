@@ -35,7 +35,7 @@ def _output(old: Record) -> Record:
         "regularization": learned["regularization"],
         "bounds": spec["bounds"],
         "fit_intercept": spec["fit_intercept"],
-        "likelihood": spec["weighting"] and _noise(spec["weighting"], expansion),
+        "likelihood": spec["weighting"] is not None,
         "function": curve | {"coef": curve["coef"][order]},
         "row_dual": learned["dual_coef"] if by_row else None,
         "status": "converged" if learned["converged"] else "unconverged",
@@ -44,7 +44,7 @@ def _output(old: Record) -> Record:
         "objective": learned["objective"] / target["unit"] / target["unit"] ** (degree - 1),
         "posterior": doubt
         | {"basis": doubt["basis"][:, order], "intercept_std": doubt["constant"]},
-        "noise": _calibrated(uncertainty["scatter"]),
+        "noise": _noise(uncertainty["scatter"]),
         "held_out": {
             "fingerprints": uncertainty["fingerprints"],
             "mean": uncertainty["held_out"],
@@ -74,8 +74,12 @@ def _terms(spec: Record, expansion: Record, bandwidth: Any) -> tuple[list[Record
     return terms, np.argsort(is_line[functions], kind="stable")
 
 
-def _noise(old: Record, expansion: Record) -> Record:
-    law, profile = old["law"], old["profile"]
+def _noise(scatter: Record) -> Record:
+    law, profile = scatter["law"], scatter["profile"]
+    expansion = scatter["expansion"] | {"mean": np.zeros(len(profile["slopes"]))}
+    # The median variance was not stored; that at the columns' medians stands in for it.
+    functions = Expansion(**{key: value for key, value in expansion.items() if key != "class"})
+    exponent = profile["level"] + functions(expansion["fill"][None])[0] @ profile["slopes"]
     return {
         "df": law["freedom"],
         "wrong_shares": (law["below"], law["above"]),
@@ -84,23 +88,13 @@ def _noise(old: Record, expansion: Record) -> Record:
         "slopes": profile["slopes"],
         "intercept": profile["level"],
         "floor": profile["floor"],
-        "ties": old.get("ties", np.zeros(0)),
-        "tie_variance": old.get("tied_variance", 0.0),
-        "typical_variance": old["typical"],
-        "fit_variance": old.get("doubt", 0.0),
-        "location": old.get("offset", 0.0),
-        "quantiles": old.get("quantiles", np.zeros(0)),
-        "count": old.get("count", 0.0),
-        "t_scale": old.get("scale", 1.0),
-        "gaussian_scale": old.get("score_unit", 1.0),
+        "ties": np.zeros(0),
+        "tie_variance": 0.0,
+        "typical_variance": float(profile["floor"] + np.exp(exponent)),
+        "fit_variance": 0.0,
+        "location": scatter["offset"],
+        "quantiles": scatter["quantiles"],
+        "count": scatter["count"],
+        "t_scale": scatter["scale"],
+        "gaussian_scale": scatter["score_unit"],
     }
-
-
-def _calibrated(scatter: Record) -> Record:
-    profile = scatter["profile"]
-    expansion = scatter["expansion"] | {"mean": np.zeros(len(profile["slopes"]))}
-    # The median variance was not stored; that at the columns' medians stands in for it.
-    medians = expansion["fill"][None].copy()
-    functions = Expansion(**{key: value for key, value in expansion.items() if key != "class"})
-    typical = profile["floor"] + np.exp(profile["level"] + functions(medians) @ profile["slopes"])
-    return _noise(scatter | {"typical": typical.item()}, expansion)

@@ -107,17 +107,12 @@ def lay_out(
             ramps += [(index, *ramp) for ramp in (added if major[index] else added[:1])]
     owner, role, knot, width, low, high, length = np.reshape(ramps, (-1, 7)).T.copy()
     marked, level = np.reshape(indicators, (-1, 2)).T.copy()
-    owner, marked, mean = (
-        owner.astype(np.intp),
-        marked.astype(np.intp),
-        np.zeros(len(ramps) + len(level)),
-    )
-    expansion = Expansion(fill, owner, knot, width, low, high, marked, level, mean)
     role = np.concatenate([role, np.full(len(level), Role.INDICATOR)]).astype(np.intp)
+    owner, marked, mean = owner.astype(np.intp), marked.astype(np.intp), np.zeros(len(role))
+    expansion = Expansion(fill, owner, knot, width, low, high, marked, level, mean)
     projection, whose = _projection(expansion, length)
-    return Layout(
-        expansion, role, projection[:, major[whose]], whose[major[whose]], spread, segments
-    )
+    kept = major[whose]
+    return Layout(expansion, role, projection[:, kept], whose[kept], spread, segments)
 
 
 def spreads(X: Floats, layout: Layout) -> Floats:
@@ -132,28 +127,12 @@ def spreads(X: Floats, layout: Layout) -> Floats:
 def _ramps(values: Floats, segments: int) -> tuple[float, list[tuple[float, ...]]]:
     knots, lengths, spread, low, high = axis(values, segments)
     widths, reach = np.diff(knots), _LINE_REACH * (high - low)
+    beyond = _DISTANCE_REACH * widths / lengths
     return spread, [
         (Role.LINE, (low + high) / 2, spread, -reach, reach, 0),
-        (
-            Role.BEYOND,
-            knots[0],
-            widths[0],
-            -_DISTANCE_REACH * widths[0] / lengths[0],
-            0,
-            lengths[0],
-        ),
-        *(
-            (Role.SEGMENT, knot, width, 0, width, length)
-            for knot, width, length in zip(knots, widths, lengths, strict=False)
-        ),
-        (
-            Role.BEYOND,
-            knots[-1],
-            widths[-1],
-            0,
-            _DISTANCE_REACH * widths[-1] / lengths[-1],
-            lengths[-1],
-        ),
+        (Role.BEYOND, knots[0], widths[0], -beyond[0], 0, lengths[0]),
+        *((Role.SEGMENT, knots[i], width, 0, width, lengths[i]) for i, width in enumerate(widths)),
+        (Role.BEYOND, knots[-1], widths[-1], 0, beyond[-1], lengths[-1]),
     ]
 
 

@@ -35,7 +35,7 @@ _MIXTURES = softmax(
 
 _FAR = 1e40  # errors beyond this are all alike
 _CLUSTER_STD = 0.25  # of log|e| among wrong values of one kind, such as a placeholder
-_TAIL_RATE = 2.8  # puts the median of q's tail at the cluster
+_TAIL_RATE = 2.8  # puts the bulk of q's tail around the cluster
 # Wrong values lie beyond the signal, of spread 1, but within these multiples of the valid errors'
 # upper decile.
 _CLEAR_OF_SIGNAL, _CLEAR_OF_NOISE, _USUAL_ERRORS = 4.8, (4, 5.5), 0.9
@@ -54,7 +54,7 @@ class NoiseModel:
     wrong_shares: tuple[float, float]
     """π₋ and π₊."""
     wrong_distance: float
-    """The median of q."""
+    """About the median of q."""
     expansion: Expansion
     slopes: Floats
     intercept: float
@@ -149,9 +149,8 @@ class NoiseModel:
     @cached_property
     def loss(self) -> Cauchy:
         """σ² = ν · scale² at a typical row, widened by the error that the fit itself makes."""
-        return Cauchy(
-            math.sqrt(self.df**3 * (self.typical_variance + self.fit_variance)) / (self.df + 1)
-        )
+        variance = self.typical_variance + self.fit_variance
+        return Cauchy(math.sqrt(self.df**3 * variance) / (self.df + 1))
 
     @property
     def temperature(self) -> float:
@@ -182,9 +181,7 @@ class NoiseModel:
         xp = namespace(y)
         tied = xp.any(y[:, None] == like(self.ties, y), axis=1)
         variance = self.variance(X) + like(tied, y) * self.tie_variance
-        scale = xp.sqrt(
-            (variance + self.fit_variance) / (self.typical_variance + self.fit_variance)
-        )
+        scale = xp.sqrt((variance + self.fit_variance) / self.typical_variance / self.inflation)
         weight = scale**2 * self.typical_variance / variance
         return weight, scale, self.temperature * xp.log(jacobian / scale)
 
@@ -196,7 +193,7 @@ class NoiseModel:
             factor = math.exp(np.ptp(np.r_[0, np.cumsum(ramps), levels]) / 2)
             if factor > _NOTABLE_FACTOR:
                 varies[names[index]] = factor
-        scale = transform.unit * self.t_scale * math.sqrt(self.typical_variance)
+        scale = transform.unit * self.t_scale * self.typical_variance**0.5
         return NoiseSummary(self.df, scale, varies, *self.wrong_shares, transform.log_shift)
 
 

@@ -28,7 +28,7 @@ class ModelSpec:
     bounds: tuple[float, float] | None
     fit_intercept: bool
     noise: NoiseModel | None = None
-    """Makes the Cauchy loss a likelihood. It is None where the loss or the kernel was given."""
+    """Makes the Cauchy loss a likelihood. Only the default fit has one."""
     optimism: float = 1.0
     """By what factor new squared errors exceed leave-one-out ones, which the tuner has seen."""
 

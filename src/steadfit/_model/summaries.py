@@ -72,7 +72,8 @@ class NoiseSummary:
 
 def _text(value: Any, separator: str = ", ") -> str:
     if isinstance(value, dict):
-        value = tuple(f"{key} {_text(item)}" for key, item in value.items())
+        pairs = (("missing" if k is None else k, v) for k, v in value.items() if v is not None)
+        value = tuple(f"{key} {_text(item)}" for key, item in pairs)
     if isinstance(value, tuple):
         more = [f"and {len(value) - _LISTED:,} more"] * (len(value) > _LISTED)
         return separator.join([*value[:_LISTED], *more])

@@ -110,10 +110,10 @@ def _screened_search(
             break
     if not diffuse:
         return search
-    rivals = search, searched(everything)
-    errors = [_expected_errors(rival)[:BLOCK_ROWS] for rival in rivals]
+    candidates = search, searched(everything)
+    errors = [_expected_errors(each)[:BLOCK_ROWS] for each in candidates]
     loss = Cauchy(float(np.median(np.abs(errors))) or 1.0)
-    return rivals[int(np.argmin([loss.rho(each).sum() for each in errors]))]
+    return candidates[int(np.argmin([loss.rho(each).sum() for each in errors]))]
 
 
 def _expected_errors(search: Search) -> Floats:

@@ -117,17 +117,30 @@ class NoiseEstimator:
         y = np.clip(self.transformed(offsets["transform"])[0], -1e5, 1e5)
         return np.where(self.valid > 1e-9, y, 0.0), self.variance(offsets) / self.weight
 
-    def variance_jacobian(self, offsets: Offsets) -> Offsets:
+    def variance_jacobian(self, offsets: Offsets) -> Floats:
         """Return the derivatives of each row's log variance."""
-        free = (1 - self.floor / self.variance(offsets))[:, None]
-        return {"intercept": free, "slopes": free * self.design}
+        free = 1 - self.floor / self.variance(offsets)
+        return np.column_stack([free, free[:, None] * self.design])
 
-    def transform_jacobian(self, offsets: Offsets) -> list[Floats]:
-        """Return the derivatives of g(y) and of log g′(y), each row's weighted by `valid`."""
+    def derivatives(self, offsets: Offsets, dual: Floats, of_fit: Floats) -> list[Floats]:
+        """Return each row's gradient and (∂C/∂θ) α; then the gradient that no Gaussian row has.
+
+        That last is the Student-t's own score for the variance, and the transform's Jacobian.
+        """
+        noise, jacobian = self.gaussian_rows(offsets)[1], self.variance_jacobian(offsets)
+        gaussian = noise * (dual**2 - 1 / (of_fit + noise)) / 2
+        score = self.score if len(self.score) else gaussian + (1 - self.valid) / 2
         at, step = offsets["transform"], _DIFFERENCE_STEP
-        pairs = zip(self.transformed(at + step), self.transformed(at - step), strict=True)
+        of_target, of_log_jacobian = (
+            ((up - down) / (2 * step) * self.valid)[:, None][:, : len(at)]
+            for up, down in zip(
+                self.transformed(at + step), self.transformed(at - step), strict=True
+            )
+        )
         return [
-            ((up - down) / (2 * step) * self.valid)[:, None][:, : len(at)] for up, down in pairs
+            np.hstack([score[:, None] * jacobian, of_log_jacobian - dual[:, None] * of_target]),
+            np.hstack([(noise * dual)[:, None] * jacobian, -(2**0.5) * of_target]),
+            np.append((score - gaussian) @ jacobian, of_log_jacobian.sum(axis=0)),
         ]
 
     def update(self, offsets: Offsets, held_out: Floats, fit_variance: Floats) -> None:
@@ -154,7 +167,7 @@ class NoiseEstimator:
 
     def _tie_variance(self, weight: Floats) -> float:
         squares = np.minimum(np.abs(self.residual), _TIE_RESIDUAL) ** 2
-        return _TIE_VARIANCE * float(np.mean(weight * squares))
+        return _TIE_VARIANCE * float(np.mean(weight * squares) * self.tied.any())
 
 
 def _variance_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floats]:

@@ -51,11 +51,6 @@ class Optimiser:
         point = self.point + step
         return [{name: point[place] for name, place in owner.items()} for owner in self.places]
 
-    def gather(self, named: list[Offsets]) -> Floats:
-        """Return each owner's named derivatives side by side, in the order of the parameters."""
-        pairs = zip(named, self.places, strict=True)
-        return np.concatenate([own[name] for own, places in pairs for name in places], axis=-1)
-
     def prior_gain(self, step: Floats) -> float:
         return float(-step @ self.precision @ (self.point + step / 2))
 

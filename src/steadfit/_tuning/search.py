@@ -169,52 +169,26 @@ class Search:
         unsettled = np.mean(np.abs(rows.weight - weight) > _WEIGHT_CHANGE * size)
         first = len(self.large[0])
         slight = _SLIGHT_GAIN + first / BLOCK_ROWS + (len(weight) - first) / _FURTHER_ROWS
-        return bool(
-            self.round >= _LEAST_ROUNDS and expected < slight and unsettled < _UNSETTLED_SHARE
-        )
+        steady = expected < slight and unsettled < _UNSETTLED_SHARE
+        return bool(steady and self.round >= _LEAST_ROUNDS)
 
     def derivatives(
         self, blocks: list[MarginalLikelihood], fit_variance: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """Return the gradient, the information, and the gradient's part that no Gaussian row has.
+        """Return the gradient, the information, and the gradient's non-Gaussian part."""
+        dual = self.joined([block.dual for block in blocks])
+        *of_noise, outside = self.rows.derivatives(self.noise_offsets, dual, fit_variance)
 
-        That part is the transform's Jacobian, and the Student-t's score for the variance.
-        """
-        rows, offsets, gather = self.rows, self.noise_offsets, self.optimiser.gather
-        noise, dual = rows.gaussian_rows(offsets)[1], self.joined([each.dual for each in blocks])
-        gaussian = noise * (dual**2 - 1 / (fit_variance + noise)) / 2
-        score = rows.score if len(rows.score) else gaussian + (1 - rows.valid) / 2
-        of_variance = rows.variance_jacobian(offsets)
-        of_target, of_log_jacobian = rows.transform_jacobian(offsets)
-
-        def of_block(pair: tuple[MarginalLikelihood, Indices]) -> tuple[Floats, Floats]:
-            block, at = pair
-            X, expanded, moved = self.X[at], self.expanded[at], of_target[at]
-            found = [
-                t.derivatives(X, expanded, block.dual, block.inverse) for t in self.kernel.terms
-            ]
-            own = {
-                name: (score[at] @ columns[at], columns[at] * (noise * dual)[at, None])
-                for name, columns in of_variance.items()
-            }
-            own["transform"] = of_log_jacobian[at].sum(axis=0) - dual[at] @ moved, -(2**0.5) * moved
-            gradient, effects = (
-                gather(
-                    [{name: both[part] for name, both in each.items()} for each in [*found, own]]
-                )
-                for part in (0, 1)
-            )
+        def of_block(index: int) -> tuple[Floats, Floats]:
+            block, at = blocks[index], self.blocks[index]
+            given = self.X[at], self.expanded[at], block.dual, block.inverse
+            found = [term.derivatives(*given) for term in self.kernel.terms]
+            found.append((of_noise[0][at].sum(axis=0), of_noise[1][at]))
+            gradient, effects = map(np.hstack, zip(*found, strict=True))
             return gradient, block.information(effects)
 
-        gradient, information = add(
-            parallel_map(of_block, [*zip(blocks, self.blocks, strict=True)])
-        )
-        outside = {name: (score - gaussian) @ columns for name, columns in of_variance.items()}
-        outside["transform"] = of_log_jacobian.sum(axis=0)
-        non_gaussian = np.zeros(len(gradient))
-        for name, place in self.optimiser.places[-1].items():
-            non_gaussian[place] = outside[name]
-        return gradient, information, non_gaussian
+        gradient, information = add(parallel_map(of_block, range(len(blocks))))
+        return gradient, information, np.pad(outside, (len(gradient) - len(outside), 0))
 
     @property
     def optimism(self) -> float:

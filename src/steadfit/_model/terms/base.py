@@ -16,8 +16,8 @@ from steadfit._model.layout import Layout
 from steadfit._model.priors import Offsets, Prior, exchangeable, membership
 from steadfit._model.summaries import TermSummary
 
-Derivatives = dict[str, tuple[Floats, Floats]]
-"""For each prior's parameters θ: the gradient ½ tr((ααᵀ − C⁻¹) ∂K/∂θ), and (∂K/∂θ) α."""
+Derivatives = tuple[Floats, Floats]
+"""The likelihood's gradient ½ tr((ααᵀ − C⁻¹) ∂K/∂θ), and a column (∂K/∂θ) α for each θ."""
 
 KINDS: dict[str, type["Term"]] = {}
 
@@ -63,7 +63,7 @@ class Term(ABC):
     def derivatives(
         self, X: Floats, expanded: Floats, dual: Floats, inverse: Floats
     ) -> Derivatives:
-        """Differentiate the log marginal likelihood, given α = C⁻¹y and C⁻¹."""
+        """Differentiate in each parameter θ, in the order of the priors, given α = C⁻¹y and C⁻¹."""
 
     @abstractmethod
     def describe(
@@ -143,7 +143,7 @@ class BasisTerm(Term):
         coef = dual @ basis
         with blas_threads(len(dual)):
             gradient = (coef**2 - np.einsum("ij,ij->j", basis, inverse @ basis)) / 2
-        return {"variance": (gradient @ members, basis * coef @ members)}
+        return gradient @ members, basis * coef @ members
 
     def describe(
         self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats

@@ -172,14 +172,14 @@ class Stationary(KernelTerm):
         count, variances = len(self.kernels), np.array([each.variance for each in self.kernels])
         gradient[:count] += variances * (dual @ dual - np.trace(inverse)) / 2  # the diagonal
         effect[:, :count] += dual[:, None] * variances
-        members, last = membership(metric.coordinate_column), self.width + len(metric.warped)
-        return {
-            "bandwidth": (slopes[: self.width] @ members, by_metric[:, : self.width] @ members),
-            "warping": (slopes[self.width : last], by_metric[:, self.width : last]),
-            "mixing": (slopes[last:], by_metric[:, last:]),
-            "kernel variance": (gradient[:count], effect[:, :count]),
-            "stretch": (2 * gradient[count + 1 :], 2 * effect[:, count + 1 :]),
-        }
+        members = membership(metric.coordinate_column)
+
+        def in_order(of_metric: Floats, of_kernels: Floats) -> Floats:
+            of_axes, others = np.split(of_metric, [self.width], axis=-1)
+            sizes, stretches = of_kernels[..., :count], 2 * of_kernels[..., count + 1 :]
+            return np.concatenate([of_axes @ members, others, sizes, stretches], axis=-1)
+
+        return in_order(slopes, gradient), in_order(by_metric, effect)
 
     def _strip_sums(
         self,
@@ -225,7 +225,9 @@ class Stationary(KernelTerm):
         found = []
         for shape, variance, stretch in self.kernels:
             bandwidth = dict(zip(names, (widths / stretch).tolist(), strict=True))
-            learned = {"std": unit * variance**0.5, "bandwidth": bandwidth}
+            # A named kernel stands alone, and λ sets its size.
+            std = unit * variance**0.5 if len(self.kernels) > 1 else None
+            learned = {"std": std, "bandwidth": bandwidth}
             found.append(TermSummary(shape, names, learned))
         return found
 
