@@ -74,9 +74,10 @@ def tune_and_solve(
         return stops[-1]
 
     def on_step(spec: ModelSpec, function: Callable[[], Function]) -> bool:
-        return progress(
-            "solving", lambda: FittedModel(spec, Solution(function(), Status.STOPPED), columns)
-        )
+        def so_far() -> FittedModel:
+            return FittedModel(spec, Solution(function(), Status.STOPPED), columns)
+
+        return progress("solving", so_far)
 
     spec, start, error = tune(options, sample, columns, on_round)
     values = None if start is None else _in_parallel(start, sample.rows.x)
@@ -124,9 +125,8 @@ def _with_scale(
     """Return the same request with a number for its percentile or theoretical scale."""
     bounds = options.bounds
     if options.percentile or bounds is None:
-        spec, baseline = fit(
-            Options(solver=options.solver, centres=options.centres, seed=options.seed)
-        )
+        defaults = Options(solver=options.solver, centres=options.centres, seed=options.seed)
+        spec, baseline = fit(defaults)
         bounds = spec.bounds
     assert bounds is not None
     if options.percentile:

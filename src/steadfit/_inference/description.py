@@ -32,9 +32,8 @@ def attributes(model: FittedModel) -> dict[str, Any]:
         "intercept": spec.transform.centre + unit * function.intercept,
     }
     if spec.kernel.kernel_terms:
-        return found | {
-            "dual_coef": unit * function.dual if model.row_dual is None else model.row_dual
-        }
+        dual = unit * function.dual if model.row_dual is None else model.row_dual
+        return found | {"dual_coef": dual}
     coef, knots = unit * function.coef, spec.kernel.expansion.knot
     return found | {"coef": coef, "intercept": found["intercept"] - coef[: len(knots)] @ knots}
 
@@ -57,12 +56,10 @@ def summary(model: FittedModel, target: str) -> str:
     loss = type(spec.loss).__name__ + " loss"
     if isinstance(spec.loss, ScaledLoss):
         loss += f" of scale {number(spec.loss.scale)}"
-    clip = (
-        "no clip" if spec.bounds is None else "clip from {} to {}".format(*map(number, spec.bounds))
-    )
+    clip = " to ".join(map(number, spec.bounds)) if spec.bounds else "none"
     fit = [
         loss + " at a typical row, as the noise's likelihood" * bool(spec.noise),
-        f"λ = {number(spec.regularization)}; {clip}",
+        f"λ = {number(spec.regularization)}; clip {clip}",
         f"{solution.solver} solver, {len(solution.function.dual):,} centres, {solution.status}",
     ]
     if any(column.kind == "date" for column in model.columns):

@@ -19,11 +19,8 @@ def importances(spec: ModelSpec, function: Function, sample: Block) -> Floats:
     kernel, rows, clipped = spec.kernel, sample.take(slice(_ROWS)), spec.objective.clipped
     X, expanded, owner = rows.x, kernel.expansion(rows.x), kernel.expansion.column
     coordinates, basis = kernel.features(X, expanded)
-    fitted, in_kernel, in_basis = (
-        function.at(coordinates, basis),
-        kernel.kernel_columns,
-        kernel.basis_columns,
-    )
+    fitted = function.at(coordinates, basis)
+    in_kernel, in_basis = kernel.kernel_columns, kernel.basis_columns
     before, changes = clipped(fitted), (np.roll(basis, 1, axis=0) - basis) * function.coef
 
     def effect(column: int) -> float:

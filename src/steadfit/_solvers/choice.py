@@ -66,11 +66,9 @@ def no_worse_than_start(solution: Solution, problem: Problem, options: Options) 
     objective, start, values = problem.spec.objective, problem.warm_start, problem.warm_values
     if start is None or values is None or len(start.dual) > (options.centres or np.inf):
         return solution
-    rows, norm = problem.sample.take(slice(len(solution.fitted))), start.squared_norm()
-    rows, values = (
-        rows._replace(weight=rows.weight * len(values) / len(rows.y)),
-        values[: len(rows.y)],
-    )
+    count, norm = len(solution.fitted), start.squared_norm()
+    rows = problem.sample.take(slice(count))
+    rows, values = rows._replace(weight=rows.weight * len(values) / count), values[:count]
     before = objective(rows, values, norm)
     magnitude = objective.losses(rows, values).magnitude + objective.regularization * norm
     excess = objective(rows, solution.fitted, solution.squared_norm) - before

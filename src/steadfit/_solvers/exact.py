@@ -171,14 +171,8 @@ class Exact(Solver):
             self.size, low_rank = self.next_size, None
         self.frozen = floored(self.curvature, self.rows.weight)
         self.inverse = None  # frees its memory first
-        self.inverse = ApproximateInverse(
-            self.kernel,
-            self.coordinates,
-            self.basis,
-            2 * self.ridge / self.frozen,
-            self.size,
-            low_rank,
-        )
+        known = self.kernel, self.coordinates, self.basis
+        self.inverse = ApproximateInverse(*known, 2 * self.ridge / self.frozen, self.size, low_rank)
         self.of_ones = self.inverse @ np.ones(self.count)
         self.products = self.solves = 0
 

@@ -10,6 +10,8 @@ from steadfit._linalg.cholesky import inverse_root
 from steadfit._linalg.threads import blas_threads, blocks, parallel_map, slices, thread_count
 
 _PROBES = 16  # random directions, enough to estimate a leverage within a factor of two
+_BLOCK_ROWS = 2048  # enough for the product to run at full speed
+_MOST_SHARES = 4  # each holds a Hessian of its own
 
 
 def second_moment(design: Callable[[slice], Array], weight: Array, precision: str) -> Array:
@@ -17,7 +19,7 @@ def second_moment(design: Callable[[slice], Array], weight: Array, precision: st
 
     def total(share: slice) -> tuple[Array]:
         moment = 0
-        for run in blocks(weight[share], 1, 2048):
+        for run in blocks(weight[share], 1, _BLOCK_ROWS):
             rows = slice(share.start + run.start, share.start + run.stop)
             scaled = design(rows)
             scaled *= like(weight[rows, None] ** 0.5, scaled)
@@ -25,7 +27,7 @@ def second_moment(design: Callable[[slice], Array], weight: Array, precision: st
             moment += scaled.T @ scaled
         return (moment,)
 
-    shares = 1 if on_accelerator(weight) else min(thread_count(), 4)
+    shares = 1 if on_accelerator(weight) else min(thread_count(), _MOST_SHARES)
     return add(parallel_map(total, slices(len(weight), -(-len(weight) // shares))))[0]
 
 

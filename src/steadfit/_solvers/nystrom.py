@@ -50,9 +50,7 @@ class Nystrom(Primal):
             return bool(self.adaptive and missed < max(_OF_CENTRES * rank, _OF_ROWS * count))
 
         weight = floored(curvature, to_numpy(self.rows.weight))
-        pivots, factor, unexplained = pivoted_cholesky(
-            self.kernel, coordinates, self.most, weight, enough
-        )
+        chosen = pivoted_cholesky(self.kernel, coordinates, self.most, weight, enough)
         noise = 2 * self.ridge * count / len(weight) / weight
-        self.approximation_error = float(np.median(unexplained / noise))
-        return pivots, factor
+        self.approximation_error = float(np.median(chosen.unexplained / noise))
+        return chosen.pivots, chosen.factor

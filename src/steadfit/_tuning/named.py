@@ -45,9 +45,8 @@ def _learn(
 
     def propose(layout: Layout, rows: Block, radius: float) -> list[Term]:
         width = 2 * radius if bandwidth is None else 1.0
-        return [
-            Stationary.tunable(layout, width, (INITIAL_KERNELS[0]._replace(shape=shape),), False)
-        ]
+        kernel = INITIAL_KERNELS[0]._replace(shape=shape)
+        return [Stationary.tunable(layout, width, (kernel,), flexible=False)]
 
     def matched(variance: float, least: float = 0) -> tuple[Loss, float]:
         residuals, prior = search.residuals(), variance * search.noise().inflation

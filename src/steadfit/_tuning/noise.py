@@ -48,11 +48,8 @@ class NoiseEstimator:
         The variance function may follow so many `waves`, shared among the columns.
         """
         inliers, fitted, deviation = start
-        self.y, self.sample_weight, self.standard = (
-            y,
-            sample_weight / sample_weight.mean(),
-            standard,
-        )
+        self.y, self.standard = y, standard
+        self.sample_weight = sample_weight / sample_weight.mean()
         self.u = np.clip(standard.standardise(y), -1e30, 1e30)
         self.valid, self.score = inliers.astype(float), np.zeros(0)
         self.weight = np.maximum(self.valid, _IGNORED) * self.sample_weight
@@ -131,12 +128,8 @@ class NoiseEstimator:
         gaussian = noise * (dual**2 - 1 / (of_fit + noise)) / 2
         score = self.score if len(self.score) else gaussian + (1 - self.valid) / 2
         at, step = offsets["transform"], _DIFFERENCE_STEP
-        of_target, of_log_jacobian = (
-            ((up - down) / (2 * step) * self.valid)[:, None][:, : len(at)]
-            for up, down in zip(
-                self.transformed(at + step), self.transformed(at - step), strict=True
-            )
-        )
+        moved = np.subtract(self.transformed(at + step), self.transformed(at - step)) / (2 * step)
+        of_target, of_log_jacobian = (moved * self.valid)[..., None][..., : len(at)]
         return [
             np.hstack([score[:, None] * jacobian, of_log_jacobian - dual[:, None] * of_target]),
             np.hstack([(noise * dual)[:, None] * jacobian, -(2**0.5) * of_target]),
@@ -156,9 +149,7 @@ class NoiseEstimator:
             fit_variance,
         )
         weight = np.maximum(precision * variance, _IGNORED * self.sample_weight)
-        self.weight = np.minimum(
-            weight, _WEIGHT_GROWTH * weight + (1 - _WEIGHT_GROWTH) * self.weight
-        )
+        self.weight = weight - (1 - _WEIGHT_GROWTH) * np.maximum(weight - self.weight, 0)
         self.noise = replace(
             noise,
             floor=max(_LEAST_VARIANCE, _MEASURABLE * float(np.median(fit_variance))),

@@ -85,9 +85,8 @@ def _nearest(coordinates: Floats, among: Indices, count: int) -> Indices:
     count = max(min(count, len(among) - 1), 1)
     rows, found = np.arange(len(coordinates)), []
     for run in blocks(coordinates, len(among)):
-        squares = _TIE_BREAK * among - negative_squared_distances(
-            coordinates[run], coordinates[among]
-        )
+        squares = -negative_squared_distances(coordinates[run], coordinates[among])
+        squares += _TIE_BREAK * among
         squares[rows[run, None] == among] = np.inf
         found.append(np.argpartition(squares, count - 1, axis=1)[:, :count])
     return among[np.concatenate(found)]

@@ -3,14 +3,13 @@
 A missing number is one more level of its column.
 """
 
-from typing import Any
-
 import numpy as np
 
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices
 from steadfit._model.expansion import Expansion
 from steadfit._model.layout import Layout, Role
+from steadfit._model.summaries import TermSummary
 from steadfit._model.terms.base import BasisTerm, Term
 
 _INITIAL_VARIANCE = 0.1  # of all the columns together, as a share of the target's
@@ -28,9 +27,9 @@ class Additive(BasisTerm):
         return cls.over(layout, is_segment | (layout.role == Role.INDICATOR), variance)
 
     def describe_ramps(
-        self, expansion: Expansion, ramps: Indices, effects: Floats
-    ) -> tuple[str, dict[str, Any]]:
+        self, name: str, expansion: Expansion, ramps: Indices, effects: Floats
+    ) -> TermSummary:
         starts = expansion.knot[ramps]
         knots = np.append(starts, starts[-1] + expansion.width[ramps[-1]])
         values = np.append(0, np.cumsum(effects)) - effects @ expansion.mean[ramps]
-        return "curve", {"knots": knots, "values": values}
+        return TermSummary("curve", (name,), {"knots": knots, "values": values})

@@ -148,17 +148,16 @@ class BasisTerm(Term):
     def describe(
         self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats
     ) -> list[TermSummary]:
-        found, effects, n_ramps = [], unit * coef * self.scale, len(expansion.knot)
+        found, effects = [], unit * coef * self.scale
+        position = self.functions - len(expansion.knot)  # among the indicators, which come last
         for index in np.unique(self.columns):
             column, own = columns[index], self.columns == index
-            ramps, levels = own & (self.functions < n_ramps), own & (self.functions >= n_ramps)
+            ramps, levels = own & (position < 0), own & (position >= 0)
             if ramps.any():
-                kind, learned = self.describe_ramps(
-                    expansion, self.functions[ramps], effects[ramps]
-                )
-                found.append(TermSummary(kind, (column.name,), learned))
+                at = self.functions[ramps]
+                found.append(self.describe_ramps(column.name, expansion, at, effects[ramps]))
             if levels.any():
-                codes = expansion.level[self.functions[levels] - n_ramps]
+                codes = expansion.level[position[levels]]
                 names = [None if np.isnan(code) else column.levels[int(code)] for code in codes]
                 by_level = dict(zip(names, effects[levels].tolist(), strict=True))
                 found.append(TermSummary("group", (column.name,), {"effects": by_level}))
@@ -166,9 +165,9 @@ class BasisTerm(Term):
 
     @abstractmethod
     def describe_ramps(
-        self, expansion: Expansion, ramps: Indices, effects: Floats
-    ) -> tuple[str, dict[str, Any]]:
-        """Return the kind and the parameters of Σ effect · ramp along one column."""
+        self, name: str, expansion: Expansion, ramps: Indices, effects: Floats
+    ) -> TermSummary:
+        """Describe Σ effect · ramp along one column."""
 
     def to_record(self) -> dict[str, Any]:
         return {"columns": self.columns, "functions": self.functions, "scale": self.scale}

@@ -1,6 +1,6 @@
 """A straight line in each column: k(x, x′) = Σⱼ vⱼ xⱼ x′ⱼ."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices
 from steadfit._model.expansion import Expansion
 from steadfit._model.layout import Layout, Role
+from steadfit._model.summaries import TermSummary
 from steadfit._model.terms.base import BasisTerm, Term
 
 _INITIAL_VARIANCE = 0.2  # of all the lines together, as a share of the target's
@@ -29,6 +30,6 @@ class Linear(BasisTerm):
         return cls(owner, np.arange(len(owner)), np.ones(len(owner)), owner)
 
     def describe_ramps(
-        self, expansion: Expansion, ramps: Indices, effects: Floats
-    ) -> tuple[str, dict[str, Any]]:
-        return "linear", {"slope": (effects / expansion.width[ramps]).item()}
+        self, name: str, expansion: Expansion, ramps: Indices, effects: Floats
+    ) -> TermSummary:
+        return TermSummary("linear", (name,), {"slope": (effects / expansion.width[ramps]).item()})

@@ -32,6 +32,7 @@ _MIXED_COLUMNS = 8  # their pairs grow as the square
 # Prior deviations, all of logarithms but the last.
 _BANDWIDTH_STD, _COMMON_BANDWIDTH_STD, _VARIANCE_STD, _STRETCH_STD = 1.0, 3.0, 5.0, 1.5
 _WARPING_STD, _MIXING_STD = 0.7, 0.3
+_KERNEL_KEYS = "shape", "variance", "stretch"  # in model files
 
 
 class Metric(NamedTuple):
@@ -200,10 +201,8 @@ class Stationary(KernelTerm):
         for rows in strips:
             s = distances(distances.points[rows], rows.stop)
             below = np.tri(rows.stop - rows.start, k=-1)
-            W, G = (
-                dual[rows, None] * dual[: rows.stop] - inverse[rows, : rows.stop],
-                np.zeros(s.shape),
-            )
+            W = dual[rows, None] * dual[: rows.stop] - inverse[rows, : rows.stop]
+            G = np.zeros(s.shape)
             for index, kernel in enumerate(self.kernels):
                 value = kernel(s.copy())
                 value[:, rows] *= below
@@ -232,20 +231,14 @@ class Stationary(KernelTerm):
         return found
 
     def to_record(self) -> dict[str, Any]:
-        kernels = [
-            {"shape": k.shape, "variance": k.variance, "stretch": k.stretch} for k in self.kernels
-        ]
-        arrays = {
-            "columns": self.columns,
-            "projection": self.projection,
-            "bandwidth": self.bandwidth,
-        }
-        return arrays | {"kernels": kernels}
+        kernels = [dict(zip(_KERNEL_KEYS, kernel, strict=True)) for kernel in self.kernels]
+        metric = {"projection": self.projection, "bandwidth": self.bandwidth}
+        return {"columns": self.columns, "kernels": kernels, **metric}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        kernels = (Radial(k["shape"], k["variance"], k["stretch"]) for k in record["kernels"])
-        return cls(record["columns"], record["projection"], tuple(kernels), record["bandwidth"])
+        kernels = tuple(Radial(*(each[key] for key in _KERNEL_KEYS)) for each in record["kernels"])
+        return cls(record["columns"], record["projection"], kernels, record["bandwidth"])
 
 
 def _covariance(
