@@ -19,4 +19,4 @@ def test_values_match_scikit_learn_wherever_the_points_lie(rng, shape, offset):
 def test_slope_is_the_derivative(shape):
     kernel, s = Radial(shape, 1.5, 0.7), -np.linspace(0.1, 9, 20)
     expected = (kernel(s + 1e-6) - kernel(s - 1e-6)) / 2e-6
-    np.testing.assert_allclose(kernel.slope(s, kernel(s.copy())), expected, rtol=1e-6)
+    np.testing.assert_allclose(kernel.slope(s, kernel(s)), expected, rtol=1e-6)

@@ -38,7 +38,9 @@ def laplace(s: Array) -> Array:
 def matern32(s: Array) -> Array:
     """(1 + √3 r) exp(−√3 r)"""
     t = _minus_r(s, math.sqrt(3))
-    return (1 - t) * _decay(t)
+    value = 1 - t
+    value *= _decay(t)
+    return value
 
 
 def matern52(s: Array) -> Array:
@@ -79,9 +81,11 @@ class Radial(NamedTuple):
     variance: float = 1.0
     stretch: float = 1.0
 
-    def __call__(self, s: Array) -> Array:
-        """Return the kernel at s = −r², which is overwritten."""
-        if self.stretch != 1:
+    def __call__(self, s: Array, overwrite: bool = False) -> Array:
+        """Return the kernel at s = −r²."""
+        if not overwrite:
+            s = s * self.stretch**2
+        elif self.stretch != 1:
             s *= self.stretch**2
         value = SHAPES[self.shape][0](s)
         if self.variance != 1:

@@ -14,7 +14,7 @@ import numpy as np
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block, add
-from steadfit._linalg.backend import Array, Floats, Indices, like, namespace
+from steadfit._linalg.backend import Array, Floats, Indices, like
 from steadfit._linalg.distance import Distances
 from steadfit._linalg.threads import parallel_map, triangle_shares
 from steadfit._model import priors
@@ -204,7 +204,7 @@ class Stationary(KernelTerm):
             W = dual[rows, None] * dual[: rows.stop] - inverse[rows, : rows.stop]
             G = np.zeros(s.shape)
             for index, kernel in enumerate(self.kernels):
-                value = kernel(s.copy())
+                value = kernel(s)
                 value[:, rows] *= below
                 slope = kernel.slope(s, value)
                 G += slope
@@ -245,8 +245,8 @@ def _covariance(
     kernels: tuple[Radial, ...], distances: Distances, rows: Array, stop: int | None, out: Array
 ) -> Array:
     s = distances(rows, stop, out)
-    others = [kernel(namespace(s).asarray(s, copy=True)) for kernel in kernels[1:]]
-    total = kernels[0](s)
+    others = [kernel(s) for kernel in kernels[1:]]
+    total = kernels[0](s, overwrite=True)
     for other in others:
         total += other
     return total
