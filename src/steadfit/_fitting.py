@@ -8,12 +8,16 @@ import numpy as np
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.arrays import ArrayRows
-from steadfit._data.rows.base import Census, Rows
+from steadfit._data.rows.base import Block, Census, Rows
 from steadfit._data.rows.canonical import Sample
+from steadfit._data.training import Limits
+from steadfit._inference.bounds import bounded
 from steadfit._inference.fitted import FittedModel
-from steadfit._linalg.backend import Floats, to_numpy
+from steadfit._linalg.backend import Floats, namespace, to_numpy
 from steadfit._linalg.quantiles import quantile
 from steadfit._linalg.threads import parallel_map, slices
+from steadfit._model.placeholders import placeholders
+from steadfit._model.recording import Recording, among
 from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
 from steadfit._options import Options
@@ -26,12 +30,16 @@ Progress = Callable[[str, Callable[[], FittedModel] | None], bool]
 """Told the kind of each step and, once there is one, a way to the fit so far. True stops it."""
 
 _TOLERATED_APPROXIMATION = 2.0  # times the noise variance, which a robust loss takes in its stride
-_CLIP_GROWTH, _LEAST_CLIP = 0.125, 2.0  # M grows as this power of n, from this multiple of max|f|
 _LEAST_SCALE = 1e-6  # of the target's spread, where most residuals are zero
 
 
 def fit_output(
-    rows: Rows, columns: tuple[Column, ...], options: Options, progress: Progress, name: str
+    rows: Rows,
+    columns: tuple[Column, ...],
+    options: Options,
+    progress: Progress,
+    name: str,
+    limits: Limits = Limits(),
 ) -> FittedModel:
     census = rows.census()
     if not sum(census.counts):
@@ -39,8 +47,18 @@ def fit_output(
             f"The target {name!r} has no value to fit: each is NaN or has a sample weight of zero."
         )
     choice.require_memory(options, sum(census.counts))
-    sample = Sample.of(rows, choice.sample_size(options, rows.remote), options.seed, census)
-    fit = partial(tune_and_solve, rows, census, sample, columns, progress)
+    size = choice.sample_size(options, rows.remote)
+    labels = [index for index, column in enumerate(columns) if column.kind == "category"]
+    sample = Sample.of(rows, size, options.seed, census, labels)
+    # A named kernel poses the objective over all the rows, as they are.
+    codes = placeholders(sample.rows.y if options.kernel is None else np.zeros(0))
+    codes = np.setdiff1d(codes, [*limits.below, *limits.above])
+    if len(codes):
+        rows = rows.map(partial(_without_weight, codes))
+        census = rows.census()
+        sample = Sample.of(rows, size, options.seed, census, labels)
+    recording = Recording.of(sample.rows, limits, codes)
+    fit = partial(tune_and_solve, rows, census, sample, columns, recording, progress)
     if options.percentile or options.theory:
         options = _with_scale(options, sample, fit)
     model = FittedModel(*fit(options), columns, sample)
@@ -59,11 +77,16 @@ def fit_output(
     return model
 
 
+def _without_weight(codes: Floats, part: Block) -> Block:
+    return part._replace(weight=namespace(part.y).where(among(part.y, codes), 0.0, part.weight))
+
+
 def tune_and_solve(
     rows: Rows,
     census: Census,
     sample: Sample,
     columns: tuple[Column, ...],
+    recording: Recording,
     progress: Progress,
     options: Options,
 ) -> tuple[ModelSpec, Solution]:
@@ -79,7 +102,7 @@ def tune_and_solve(
 
         return progress("solving", so_far)
 
-    spec, start, error = tune(options, sample, columns, on_round)
+    spec, start, error = tune(options, sample, columns, recording, on_round)
     values = None if start is None else _in_parallel(start, sample.rows.x)
     # A posed problem asks for its lowest minimum; a scale learned around a start suits that one.
     local = options.kernel is None or options.loss is None
@@ -101,22 +124,12 @@ def tune_and_solve(
         del solver
         solver = choice.solver_for(posed(spec), options)
     solution = choice.no_worse_than_start(solver.solve(), solver.problem, options)
-    if options.automatic_bounds:
-        spec = replace(spec, bounds=_bounds(spec, solution, sample))
+    spec = bounded(spec, solution, sample, options)
     return spec, solution._replace(status=Status.STOPPED) if any(stops) else solution
 
 
 def _in_parallel(function: Function, X: Floats) -> Floats:
     return np.concatenate(parallel_map(lambda rows: function(X[rows]), slices(len(X), 1000)))
-
-
-def _bounds(spec: ModelSpec, solution: Solution, sample: Sample) -> tuple[float, float]:
-    """Return the median ± M, with M the reach of the fit times a slow power of n."""
-    centre = float(quantile(sample.rows.y, 0.5, sample.rows.weight))
-    reach = float(np.abs(spec.transform.inverse(solution.fitted) - centre).max())
-    reach = max(reach, 1e-9 * spec.transform.unit, 1e-9 * abs(centre))
-    half_width = reach * max(_LEAST_CLIP, sample.count**_CLIP_GROWTH)
-    return centre - half_width, centre + half_width
 
 
 def _with_scale(

@@ -38,7 +38,8 @@ class Predictor:
         if kind not in ("observation", "curve"):
             raise ValueError(f"kind must be 'observation' or 'curve', not {kind!r}.")
         bands = [
-            partial(m.predictive().interval, coverage=coverage, kind=kind) for m in self.models
+            partial(m.predictive().interval, weight=None, coverage=coverage, kind=kind)
+            for m in self.models
         ]
         with own_threads():
             return self._each_output(table, [*bands], (2,))

@@ -15,6 +15,13 @@ from steadfit._data.rows.base import Block, Rows
 from steadfit._linalg.backend import namespace, to_numpy
 
 
+class Limits(NamedTuple):
+    """The targets that stand for anything below them, and those for anything above."""
+
+    below: tuple[float, ...] = ()
+    above: tuple[float, ...] = ()
+
+
 class Training(NamedTuple):
     """Rows whose target always has a column for each output."""
 

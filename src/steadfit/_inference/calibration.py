@@ -3,94 +3,144 @@
 1. Run the tuner's EM on the noise alone, by Fisher scoring. Unlike the tuner, this sees the
    residuals of the fit to all the rows, and takes the fitted value as one more column.
 2. Take the empirical quantiles of the valid rows' standardised residuals, as normalised conformal
-   prediction does, and widen them by the tuner's optimism.
+   prediction does, and widen them by the tuner's optimism. A censored row is spread over its
+   half-line, and the quantiles of a few rows lean on the Student-t's.
 """
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
+from steadfit._inference.predictive import FLAGGED_SCORE, PRINTED_COVERAGE
 from steadfit._linalg.backend import Floats
 from steadfit._linalg.quantiles import quantile, robust_deviation
 from steadfit._model.layout import lay_out
 from steadfit._model.noise import NoiseModel
 from steadfit._model.spec import ModelSpec
-from steadfit._model.transform import TargetTransform
-from steadfit._tuning.noise import NoiseEstimator
+from steadfit._tuning.blocks import TuningRows
+from steadfit._tuning.noise import NoiseEstimator, NoiseFamily
 from steadfit._tuning.optimiser import Optimiser
-from steadfit._tuning.start import AGREEMENT
+from steadfit._tuning.start import AGREEMENT, Start
 
 _SEGMENTS, _SEGMENT_RANGE = 48, (4, 12)  # shared among the columns, and along each
-_WAVES_PER_COLUMN, _SPARE_WAVES, _ROWS_PER_WAVE = 3, 9, 40
+_WAVES_PER_COLUMN, _SPARE_WAVES, _ROWS_PER_WAVE = 3, 9, 15
 # The rounds from which the variance varies, its priors adapt, and it may stop; and the last.
-_VARYING, _ADAPTING, _LEAST_ROUNDS, _MOST_ROUNDS = 2, 4, 6, 12
+_VARYING, _ADAPTING, _LEAST_ROUNDS, _MOST_ROUNDS = 2, 4, 6, 16
 _SLIGHT_GAIN = 0.2  # in log-likelihood
 _LEVELS = 2001
+_STRATA = 16  # of a censored row's half-line
+_PRIOR_ROWS = 30  # what the Student-t's quantiles count for beside the empirical ones
+_BLANK_PRIOR_ROWS = 3  # what the fit's own change counts for beside rows with a missing cell
 _BODY, _TAIL, _TAIL_ROWS = 2 / 3, 0.95, 20  # quantiles of |residual|; the second needs so many rows
 _LEAST_T_SCALE, _LEAST_GAUSSIAN_SCALE = 0.01, 0.3  # for residuals that are mostly ties
 _HEAVIEST_TAIL = 1.6  # that scores allow for: too little for errors to hide in
+_CLEAR_OF_BAND = 1.5  # a flagged row lies this many times as far out as the band's end
 
 
 def calibrate(
-    spec: ModelSpec, columns: tuple[Column, ...], rows: Block, fitted: Floats, of_fit: Floats
+    spec: ModelSpec,
+    columns: tuple[Column, ...],
+    rows: Block,
+    fitted: Floats,
+    of_fit: Floats,
+    blank_variance: Floats,
 ) -> NoiseModel:
     """`fitted` and its variance `of_fit` are those without each row."""
-    y = np.clip(spec.transform(rows.y), -1e30, 1e30)
-    location = float(quantile(y - fitted, 0.5, rows.weight))  # not zero for a quantile curve
-    noise, valid = _estimate(spec, columns, rows.x, y - location, fitted, of_fit)
-    standard = (y - location - fitted) / np.sqrt(noise.variance(rows.x, fitted) + of_fit)
+    side, blank = spec.recording.sides(rows.y), spec.kernel.expansion.blank(rows.x)
+    residual = np.clip(spec.transform(rows.y), -1e30, 1e30) - fitted
+    # It is not zero for a quantile curve.
+    location = 0.0 if side.any() else float(quantile(residual, 0.5, rows.weight))
+    residual -= location
+    blank_variance = _checked(blank_variance, blank, residual * (residual * side >= 0), of_fit)
+    of_fit = of_fit + blank @ blank_variance
+    noise, weight = _estimate(spec, columns, rows, fitted, location, of_fit)
+    variance = noise.variance(rows.x, fitted, rows.weight)
+    count = max(float(weight.sum()), 1.0)
+    standard = residual / np.sqrt(variance + of_fit)
+    standard, weight = _uncensored(standard, weight + 1e-300, side, noise.df)
 
-    weight = rows.weight * valid + 1e-300
-    count = max(float(weight.sum() ** 2 / (weight @ weight + 1e-300)), 1.0)
-    levels = np.linspace(0.5 / count, 1 - 0.5 / count, min(_LEVELS, max(round(count), 2)))
     level = float(np.clip(1 - _TAIL_ROWS / count, _BODY, _TAIL))
     body, tail = quantile(np.abs(standard), [_BODY, level], weight)
     t_scale = max(body / stdtrit(noise.df, (1 + _BODY) / 2), _LEAST_T_SCALE)
     gaussian = max(body / ndtri((1 + _BODY) / 2), _LEAST_GAUSSIAN_SCALE)
     gaussian = np.clip(tail / ndtri((1 + level) / 2), gaussian, _HEAVIEST_TAIL * gaussian)
-    widening = spec.optimism**0.5
+    levels = np.linspace(0.5 / count, 1 - 0.5 / count, min(_LEVELS, max(round(count), 2)))
+    quantiles, widening = quantile(standard, levels, weight), spec.optimism**0.5
+    levels = np.linspace(1 / (count + 1), count / (count + 1), len(levels))
+    quantiles += (t_scale * stdtrit(noise.df, levels) - quantiles) / (1 + count / _PRIOR_ROWS)
+    ends = np.interp([0.5 - PRINTED_COVERAGE / 2, 0.5 + PRINTED_COVERAGE / 2], levels, quantiles)
+    gaussian = max(gaussian, _CLEAR_OF_BAND * np.abs(ends).max() / FLAGGED_SCORE)
     return replace(
         noise,
         location=location,
-        quantiles=widening * quantile(standard, levels, weight),
+        quantiles=widening * quantiles,
         count=count,
         t_scale=widening * float(t_scale),
         gaussian_scale=widening * float(gaussian),
+        blank_variance=blank_variance,
     )
+
+
+def _checked(expected: Floats, blank: Floats, residual: Floats, of_fit: Floats) -> Floats:
+    """Return what each column's blank adds to the variance, given the rows that have one.
+
+    A cell may be empty for a reason, such as there being no garage, and then it adds nothing.
+    """
+    usual = of_fit + robust_deviation(residual) ** 2
+    squares = np.minimum(residual**2, AGREEMENT**2 * (usual + blank @ expected))
+    complete = ~blank.any(axis=1)
+    excess = squares - of_fit - (np.mean((squares - of_fit)[complete]) if complete.any() else usual)
+    shares = blank * expected / (blank @ expected + 1e-300)[:, None]
+    total = np.maximum(excess @ shares, 0) + _BLANK_PRIOR_ROWS * expected
+    return total / (blank.sum(axis=0) + _BLANK_PRIOR_ROWS)
+
+
+def _uncensored(standard: Floats, weight: Floats, side: Floats, df: float) -> tuple[Floats, Floats]:
+    """Replace each censored residual by evenly spaced quantiles of the Student-t beyond it."""
+    cut, scale = side != 0, df / (df + 1)
+    beyond = np.maximum(stdtr(df, -side[cut] * standard[cut] / scale), 1e-12)
+    spread = (
+        -side[cut, None] * scale * stdtrit(df, np.outer(beyond, np.arange(0.5, _STRATA) / _STRATA))
+    )
+    shares = np.repeat(weight[cut] / _STRATA, _STRATA)
+    return np.append(standard[~cut], spread), np.append(weight[~cut], shares)
 
 
 def _estimate(
     spec: ModelSpec,
     columns: tuple[Column, ...],
-    X: Floats,
-    y: Floats,
+    rows: Block,
     fitted: Floats,
+    location: float,
     of_fit: Floats,
 ) -> tuple[NoiseModel, Floats]:
-    """Return the model, and the probability that each row is valid."""
+    """Return the model, and how many valid readings each row counts for."""
     major = np.isin(np.arange(len(columns)), spec.kernel.kernel_columns)
     major |= not spec.kernel.kernel_terms
-    width, X = max(int(major.sum()), 1), np.column_stack([X, fitted])
+    width, rows = max(int(major.sum()), 1), rows._replace(x=np.column_stack([rows.x, fitted]))
     segments = int(np.clip(_SEGMENTS // width, *_SEGMENT_RANGE))
-    layout = lay_out(X, (*columns, Column("fitted")), segments, np.append(major, True))
-    layout = layout.centred(layout.expansion(X).mean(axis=0))
-    deviation = robust_deviation(y - fitted)
-    start = np.abs(y - fitted) <= AGREEMENT * deviation, fitted, deviation * 2**0.5
-    waves = min(_WAVES_PER_COLUMN * width + _SPARE_WAVES, len(y) // _ROWS_PER_WAVE)
-    unchanged, expanded = TargetTransform(0, 1), layout.expansion(X)
-    rows = NoiseEstimator(y, np.ones(len(y)), layout, expanded, unchanged, start, waves)
-    optimiser = Optimiser([rows.priors(_VARYING, transform=False)])
+    layout = lay_out(rows.x, (*columns, Column("fitted")), segments, np.append(major, True))
+    fitted, recording = fitted + location, spec.recording
+    residual = np.clip(spec.transform(rows.y), -1e30, 1e30) - fitted
+    inside = recording.inside(rows.y)
+    deviation = robust_deviation(residual[inside] if inside.any() else residual)
+    inliers = np.abs(residual) <= AGREEMENT * np.sqrt(deviation**2 + of_fit)
+    start = Start(inliers, spec.transform.inverse(fitted), spec.transform, deviation**2)
+    waves = min(_WAVES_PER_COLUMN * width + _SPARE_WAVES, len(fitted) // _ROWS_PER_WAVE)
+    data = TuningRows.of(rows, [], layout, recording)
+    noise = NoiseEstimator(data, start, NoiseFamily(waves=waves))
+    optimiser = Optimiser([noise.priors(_VARYING)])
     for round_ in range(_MOST_ROUNDS):
         (offsets,) = optimiser.offsets()
-        rows.update(offsets, fitted, of_fit)
-        jacobian = rows.variance_jacobian(offsets)
+        noise.update(offsets, fitted, of_fit)
+        jacobian = noise.variance_jacobian(offsets)
         # Fisher's information on the log variance of a Student-t, less what the fit's own masks.
-        variance, df = rows.variance(offsets), rows.noise.df
-        share = rows.valid * df / (2 * df + 6) * (variance / (variance + of_fit)) ** 2
-        gradient, information = rows.score @ jacobian, jacobian.T * share @ jacobian
+        variance, df, valid = noise.variance(offsets), noise.noise.df, noise.valid * noise.count
+        share = valid * df / (2 * df + 6) * (variance / (variance + of_fit)) ** 2
+        gradient, information = noise.score @ jacobian, jacobian.T * share @ jacobian
         if round_ >= _ADAPTING:
             optimiser.update_priors(gradient, information)
         step, expected = optimiser.propose(gradient, information, round_)
@@ -98,5 +148,5 @@ def _estimate(
         if round_ >= _LEAST_ROUNDS and expected < _SLIGHT_GAIN:
             break
     # A new row may turn out to be a tie, so every row gets their variance.
-    noise, floor = rows.model(optimiser.offsets()[0]), float(rows.floor.max())
-    return replace(noise, floor=floor, ties=np.zeros(0), tie_variance=0.0), rows.valid
+    model = noise.model(optimiser.offsets()[0])
+    return replace(model, floor=float(noise.floor.max()), tie_variance=0.0), valid

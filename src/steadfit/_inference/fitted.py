@@ -11,7 +11,7 @@ from steadfit._data.columns import Column
 from steadfit._data.rows.arrays import ArrayRows
 from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
-from steadfit._inference.importance import importances
+from steadfit._inference.importance import blank_variances, importances
 from steadfit._inference.leave_one_out import leave_one_out
 from steadfit._inference.predictive import FLAGGED_SCORE, PredictiveDistribution, fingerprint
 from steadfit._linalg.backend import Array, Floats, is_tensor, to_numpy
@@ -61,14 +61,18 @@ class FittedModel:
         if self._predictive is None:
             from steadfit._inference.calibration import calibrate  # a stored model needs no tuner
 
-            spec, sample, some = self.spec, self._training(), slice(_CALIBRATION_ROWS)
+            spec, sample, function = self.spec, self._training(), self.solution.function
             with own_threads():
                 mean, variance, posterior = leave_one_out(spec, self.solution, sample)
-                rows, mean = sample.rows.take(slice(len(mean))), spec.objective.clipped(mean)
-                noise = calibrate(spec, self.columns, rows.take(some), mean[some], variance[some])
+                rows, mean = sample.rows.take(slice(len(mean))), spec.centre(mean)
+                some = slice(min(len(sample.independent.y), _CALIBRATION_ROWS))
+                blank = blank_variances(spec, function, self.columns, rows)
+                seen = rows.take(some), mean[some], variance[some], blank
+                noise = calibrate(spec, self.columns, *seen)
             keys = fingerprint(rows.x, rows.y)
-            known: list[Array] = [values[np.argsort(keys)] for values in (keys, mean, variance)]
-            function = self.solution.function
+            known: list[Array] = [
+                values[np.argsort(keys)] for values in (keys, mean, variance, rows.weight)
+            ]
             self._predictive = PredictiveDistribution(spec, function, posterior, noise, *known)
         return self._predictive
 
@@ -87,7 +91,9 @@ class FittedModel:
         predictive = self.predictive()
         rows = self.sample.rows.take(slice(len(predictive.held_out)))
         scores, fitted, _ = predictive.scored(rows.x, rows.y)
-        return HeldOutRows(rows.y.copy(), self.spec.prediction(fitted), scores > FLAGGED_SCORE)
+        found = rows.y, self.spec.prediction(fitted), scores > FLAGGED_SCORE
+        repeats = np.bincount(self.sample.destination)[: len(fitted)]
+        return HeldOutRows(*(np.repeat(values, repeats) for values in found))
 
     def outliers(self) -> Any:
         if self.flags is None:

@@ -1,36 +1,52 @@
-"""Permutation importance, against the fit itself: E (f(x) − f(x with one column redrawn))².
+"""What the fit loses with a column: E (f(x) − f(x with that column replaced))².
 
-That is twice the column's total Sobol variance (Jansen, 1999).
+Redrawn, that is twice the column's total Sobol variance (Jansen, 1999).
 """
 
 import numpy as np
 
+from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats
 from steadfit._linalg.threads import parallel_map
 from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
 
-_ROWS = 500
+_ROWS, _BLANKED_ROWS = 500, 200
 
 
 def importances(spec: ModelSpec, function: Function, sample: Block) -> Floats:
     """Return each column's share. In a sample in random order, the next row is a new draw."""
-    kernel, rows, clipped = spec.kernel, sample.take(slice(_ROWS)), spec.objective.clipped
-    X, expanded, owner = rows.x, kernel.expansion(rows.x), kernel.expansion.column
+    rows = sample.take(slice(_ROWS))
+    effects = rows.weight @ _changes(spec, function, rows.x, np.roll(rows.x, 1, axis=0)) ** 2
+    return effects / (effects.sum() or 1.0)
+
+
+def blank_variances(
+    spec: ModelSpec, function: Function, columns: tuple[Column, ...], sample: Block
+) -> Floats:
+    """Return the mean square for a missing number, or for a level that was never seen."""
+    X = sample.x[:_BLANKED_ROWS]
+    blank = [-1 if column.kind == "category" else np.nan for column in columns]
+    squares = _changes(spec, function, X, np.broadcast_to(blank, X.shape)) ** 2
+    return squares.sum(axis=0) / np.maximum((~spec.kernel.expansion.blank(X)).sum(axis=0), 1)
+
+
+def _changes(spec: ModelSpec, function: Function, X: Floats, other: Floats) -> Floats:
+    """Return the change of f at each row, for each column in turn taken from `other`."""
+    kernel, owner, clipped = spec.kernel, spec.kernel.expansion.column, spec.centre
+    expanded, other_expanded = kernel.expansion(X), kernel.expansion(other)
     coordinates, basis = kernel.features(X, expanded)
     fitted = function.at(coordinates, basis)
     in_kernel, in_basis = kernel.kernel_columns, kernel.basis_columns
-    before, changes = clipped(fitted), (np.roll(basis, 1, axis=0) - basis) * function.coef
+    changes = (kernel.features(other, other_expanded)[1] - basis) * function.coef
 
-    def effect(column: int) -> float:
+    def change(column: int) -> Floats:
         after = fitted
         if column in in_kernel:
-            redrawn = np.where(np.arange(X.shape[1]) == column, np.roll(X, 1, axis=0), X)
-            functions = np.where(owner == column, np.roll(expanded, 1, axis=0), expanded)
-            after = function.at(kernel.coordinates(redrawn, functions), basis)
-        after = after + changes[:, in_basis == column].sum(axis=1)
-        return float(rows.weight @ (clipped(after) - before) ** 2)
+            replaced = np.where(np.arange(X.shape[1]) == column, other, X)
+            functions = np.where(owner == column, other_expanded, expanded)
+            after = function.at(kernel.coordinates(replaced, functions), basis)
+        return clipped(after + changes[:, in_basis == column].sum(axis=1))
 
-    effects = np.array(parallel_map(effect, range(X.shape[1])))
-    return effects / (effects.sum() or 1.0)
+    return np.transpose(parallel_map(change, range(X.shape[1])) - clipped(fitted))

@@ -82,8 +82,10 @@ def leave_one_out(
     size = _EXACT_ROWS if len(fitted) <= _EXACT_ROWS else _RANK
     diagonal = posterior.inverse(size if kernel.kernel_terms else _BASIS_BLOCK).diagonal()
     leverage = np.clip(1 - posterior.noise * diagonal, 0, 1 - 1e-9) * share
-    variance = noise * leverage / (1 - leverage)
-    sandwich = float(dual @ dual / (1 / (noise + variance)).sum())
+    # Of several replicates, just one is left out.
+    count = spec.recording.replicates(sample.rows.weight[: len(fitted)])
+    variance, dual = noise * leverage / (1 - leverage / count), dual / count
+    sandwich = float(count @ dual**2 / (1 / (noise + variance / count)).sum())
 
     kept, others = slice(_INDUCING_ROWS), slice(_INDUCING_ROWS, 2 * _INDUCING_ROWS)
     noise = noise[kept] * (min(_INDUCING_ROWS / len(fitted), 1.0) * share)

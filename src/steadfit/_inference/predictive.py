@@ -14,10 +14,13 @@ from steadfit._data.rows.base import Block
 from steadfit._inference.leave_one_out import PosteriorVariance
 from steadfit._linalg.backend import Array, Floats, Mask, like, namespace, to_numpy
 from steadfit._model.noise import NoiseModel
+from steadfit._model.recording import among
 from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
 
 FLAGGED_SCORE = 3.3  # which one Gaussian row in a thousand exceeds
+PRINTED_COVERAGE = 0.9  # a flagged row lies outside this band
+_PLACEHOLDER_SCORE = 100.0  # at least
 _LEAST_DEVIATION = 5e-4  # of the target's spread: on noise-free data, a finer miss is the fit's own
 
 
@@ -30,9 +33,10 @@ class PredictiveDistribution:
     posterior_variance: PosteriorVariance
     noise: NoiseModel
     fingerprints: NDArray[np.uint64]
-    """In rising order, as are the next two."""
+    """In rising order, as are the next three."""
     held_out: Floats
     held_out_variance: Floats
+    held_out_weight: Floats
 
     def posterior(self, X: Floats) -> tuple[Floats, Floats]:
         """Return the unclipped f and its variance."""
@@ -42,49 +46,102 @@ class PredictiveDistribution:
         mean, variances = map(np.concatenate, zip(*found, strict=True))
         return mean, variances
 
-    def interval(self, X: Array, coverage: float, kind: str) -> Array:
-        spec, host, levels = self.spec, _on_host(X), ((1 - coverage) / 2, (1 + coverage) / 2)
+    def interval(self, X: Array, weight: Array, coverage: float, kind: str) -> Array:
+        """`weight` is None for rows of typical weight."""
+        host = _on_host(X)
         mean, variance = self.posterior(host)
-        mean = spec.objective.clipped(mean)
         if kind == "curve":
-            band = spec.prediction(mean[:, None] + np.sqrt(variance)[:, None] * ndtri(levels))
+            deviation = np.sqrt(variance + self.of_blanks(host))
+            ends = deviation[:, None] * ndtri(_levels(coverage))
+            band = self.spec.prediction(self.spec.centre(mean)[:, None] + ends)
         else:
-            deviation = np.sqrt(self.noise.variance(host, mean) + variance)
-            ends = deviation[:, None] * [self.noise.quantile(level) for level in levels]
-            band = spec.transform.inverse((mean + self.noise.location)[:, None] + ends)
+            weight = None if weight is None else _on_host(weight)
+            band = self.band(host, weight, mean, variance, coverage)
         return like(band, X, "float64")
 
-    def scores(self, X: Array, y: Array, mean: Array, variance: Array) -> Array:
-        noise, mean = self.noise, self.spec.objective.clipped(mean)
-        variance = noise.gaussian_scale**2 * (noise.variance(X, mean) + variance)
-        residual = namespace(y).clip(self.spec.transform(y) - noise.location - mean, -1e290, 1e290)
-        return abs(residual) / (variance + _LEAST_DEVIATION**2) ** 0.5
+    def of_blanks(self, X: Array) -> Array:
+        """Return what missing cells and unseen levels add to the variance of f."""
+        if not len(self.noise.blank_variance):
+            return namespace(X).zeros_like(X[:, 0])
+        return like(self.spec.kernel.expansion.blank(X), X) @ like(self.noise.blank_variance, X)
 
-    def scored(self, X: Floats, y: Floats) -> tuple[Floats, Floats, Mask]:
-        """Return the scores, the f that they are of, and the rows where that is leave-one-out."""
+    def band(self, X: Array, weight: Array, mean: Array, variance: Array, coverage: float) -> Array:
+        """Return the quantiles of a valid target, as it would be recorded."""
+        spec, noise, xp, levels = self.spec, self.noise, namespace(X), _levels(coverage)
+        curve, mean = spec.prediction(mean)[:, None], spec.centre(mean)
+        # What a blank adds is about Gaussian, whatever the shape of the noise.
+        variance, blanks = noise.variance(X, mean, weight) + variance, self.of_blanks(X)
+        share = (blanks / (variance + blanks))[:, None]
+        ends = like(np.array([noise.quantile(level) for level in levels]), mean) * (1 - share)
+        ends = xp.sqrt(variance + blanks)[:, None] * (ends + share * like(ndtri(levels), mean))
+        band = spec.transform.inverse((mean + noise.location)[:, None] + ends)
+        # Rounding must not move an end across the curve.
+        rounded = spec.recording.rounded(band)
+        band = xp.where((rounded - curve) * xp.sign(band - curve) < 0, curve, rounded)
+        low, high = spec.support
+        return xp.where((low <= curve) & (curve <= high), xp.clip(band, low, high), band)
+
+    def scores(self, rows: Block, mean: Array, variance: Array) -> Array:
+        spec, noise, xp, mean = self.spec, self.noise, namespace(rows.y), self.spec.centre(mean)
+        variance = noise.variance(rows.x, mean, rows.weight) + variance + self.of_blanks(rows.x)
+        residual = xp.clip(spec.transform(rows.y) - noise.location - mean, -1e290, 1e290)
+        residual = xp.where(residual * spec.recording.sides(rows.y) < 0, 0.0, residual)
+        scores = abs(residual) / (noise.gaussian_scale**2 * variance + _LEAST_DEVIATION**2) ** 0.5
+        return xp.where(
+            self.is_placeholder(rows), xp.clip(scores, _PLACEHOLDER_SCORE, None), scores
+        )
+
+    def is_placeholder(self, rows: Block) -> Array:
+        return among(rows.y, self.spec.recording.placeholders)
+
+    def within_band(self, rows: Block, mean: Array, variance: Array) -> Array:
+        band = self.band(rows.x, rows.weight, mean, variance, PRINTED_COVERAGE)
+        return (band[:, 0] <= rows.y) & (rows.y <= band[:, 1]) & ~self.is_placeholder(rows)
+
+    def scored(
+        self, X: Floats, y: Floats, weight: Floats | None = None
+    ) -> tuple[Floats, Floats, Mask]:
+        """Return the scores, the f that they are of, and the rows where that is leave-one-out.
+
+        A row within the band of the whole fit is not flagged, however the others would miss it.
+        """
         keys = fingerprint(X, y)
         place = np.minimum(np.searchsorted(self.fingerprints, keys), len(self.fingerprints) - 1)
         mean, variance = self.held_out[place], self.held_out_variance[place]
         known = self.fingerprints[place] == keys
         if not known.all():
             mean[~known], variance[~known] = self.posterior(X[~known])
-        return self.scores(X, y, mean, variance), mean, known
+        usual = self.noise.typical_weight if weight is None else weight
+        rows = Block(X, y, np.where(known, self.held_out_weight[place], usual))
+        scores = self.scores(rows, mean, variance)
+        far = np.flatnonzero(scores > FLAGGED_SCORE)
+        suspects = Block(X, y, usual + np.zeros(len(y))).take(far)
+        scores[far[self.within_band(suspects, *self.posterior(suspects.x))]] = FLAGGED_SCORE
+        return scores, mean, known
 
-    def diagnose(self, X: Array, y: Array) -> Floats:
+    def diagnose(self, X: Array, y: Array, weight: Array = None) -> Floats:
         """Return each row's prediction, residual, score and flag."""
         X, y = _on_host(X), _on_host(y)
-        scores, fitted, known = self.scored(X, y)
+        scores, fitted, known = self.scored(X, y, None if weight is None else _on_host(weight))
         fitted[known] = self.function(X[known])
         prediction = self.spec.prediction(fitted)
         return np.column_stack([prediction, y - prediction, scores, scores > FLAGGED_SCORE])
 
     def flags(self, rows: Block) -> Array:
-        return like(self.scored(_on_host(rows.x), _on_host(rows.y))[0], rows.y) > FLAGGED_SCORE
+        return like(self.scored(*rows.on_host()[:3])[0], rows.y) > FLAGGED_SCORE
 
     def quick_flags(self, precision: str, rows: Block) -> Array:
         """Flag rows of a table so long that the variance of f is slight everywhere."""
+        rows = rows.beside(rows.y)
         mean, variance = self.function(rows.x, precision), float(np.median(self.held_out_variance))
-        return self.scores(rows.x, rows.y, mean, variance) > FLAGGED_SCORE
+        far = self.scores(rows, mean, variance) > FLAGGED_SCORE
+        flags = namespace(far).zeros_like(far)
+        flags[far] = ~self.within_band(rows.take(far), mean[far], variance)
+        return flags
+
+
+def _levels(coverage: float) -> Floats:
+    return np.array([1 - coverage, 1 + coverage]) / 2
 
 
 def fingerprint(X: Floats, y: Floats) -> NDArray[np.uint64]:

@@ -15,6 +15,7 @@ from steadfit._inference.predictive import PredictiveDistribution
 from steadfit._model.expansion import Expansion
 from steadfit._model.kernel import Kernel
 from steadfit._model.noise import NoiseModel
+from steadfit._model.recording import Recording
 from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.base import KINDS
@@ -29,17 +30,27 @@ _COLUMN = "name", "kind", "levels"
 _TRANSFORM = "centre", "unit", "curvature", "low", "high"
 _EXPANSION = (
     *("fill", "ramp_column", "knot", "width", "low", "high"),
-    *("indicator_column", "level", "mean"),
+    *("indicator_column", "level", "mean", "placeholder_column", "placeholder"),
 )
 _NOISE = (
     *("df", "wrong_shares", "wrong_distance", "expansion", "slopes", "intercept", "floor"),
-    *("ties", "tie_variance", "typical_variance", "fit_variance"),
-    *("location", "quantiles", "count", "t_scale", "gaussian_scale"),
+    *("weight_power", "typical_weight", "tie_variance", "typical_variance", "fit_variance"),
+    *("location", "quantiles", "count", "t_scale", "gaussian_scale", "blank_variance"),
+)
+_RECORDING = (
+    "placeholders",
+    "below",
+    "above",
+    "ties",
+    "step",
+    "floor",
+    "ceiling",
+    "replicate_weight",
 )
 # These follow the fields that are rebuilt from other keys.
 _FUNCTION = "centres", "dual", "coef", "intercept"
 _POSTERIOR = "coordinates", "basis", "noise", "intercept_std", "gain"
-_HELD_OUT = "fingerprints", "mean", "variance"
+_HELD_OUT = "fingerprints", "mean", "variance", "weight"
 _LOSSES: dict[str, type[losses.Loss]] = losses.LOSSES | {"quantile": losses.Quantile}
 
 
@@ -84,6 +95,8 @@ def _model_record(model: FittedModel) -> Record:
         "bounds": spec.bounds,
         "fit_intercept": spec.fit_intercept,
         "likelihood": spec.noise is not None,
+        "recording": _record(spec.recording, _RECORDING),
+        "support": spec.support,
         "function": _record(solution.function, _FUNCTION),
         "row_dual": model.row_dual,
         "status": solution.status.value,
@@ -110,6 +123,8 @@ def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
         record["bounds"],
         record["fit_intercept"],
         noise if record["likelihood"] else None,
+        recording=Recording(*_values(record["recording"], _RECORDING)),
+        support=record["support"],
     )
     function = Function(kernel, *_values(record["function"], _FUNCTION))
     report = _values(record, ("solver", "steps", "objective"))

@@ -8,6 +8,11 @@ from steadfit._model.expansion import Expansion
 
 Record = dict[str, Any]
 
+_NONE = np.zeros(0)
+_NO_PLACEHOLDERS = {"placeholder_column": np.zeros(0, np.intp), "placeholder": _NONE}
+_EXACT = dict.fromkeys(("placeholders", "below", "above", "ties"), _NONE)
+_RECORDING = _EXACT | {"step": 0.0, "floor": -np.inf, "ceiling": np.inf, "replicate_weight": 0.0}
+
 
 def migrate(state: Record) -> Record:
     loss = state["parameters"]["loss"]
@@ -28,7 +33,7 @@ def _output(old: Record) -> Record:
     degree = 1 if spec["loss"]["class"] in ("Absolute", "Quantile") else 2
     by_row = learned["solver"] == "exact" and "dual_coef" in learned
     return {
-        "expansion": expansion,
+        "expansion": expansion | _NO_PLACEHOLDERS,
         "terms": terms,
         "transform": target | {"curvature": target["bend"]},
         "loss": _loss(spec["loss"], learned["loss_scale"]),
@@ -36,6 +41,8 @@ def _output(old: Record) -> Record:
         "bounds": spec["bounds"],
         "fit_intercept": spec["fit_intercept"],
         "likelihood": spec["weighting"] is not None,
+        "recording": _RECORDING,
+        "support": (-np.inf, np.inf),
         "function": curve | {"coef": curve["coef"][order]},
         "row_dual": learned["dual_coef"] if by_row else None,
         "status": "converged" if learned["converged"] else "unconverged",
@@ -49,6 +56,7 @@ def _output(old: Record) -> Record:
             "fingerprints": uncertainty["fingerprints"],
             "mean": uncertainty["held_out"],
             "variance": uncertainty["held_out_variance"],
+            "weight": np.ones(len(uncertainty["held_out"])),
         },
         "importances": old["importances"],
     }
@@ -84,11 +92,12 @@ def _noise(scatter: Record) -> Record:
         "df": law["freedom"],
         "wrong_shares": (law["below"], law["above"]),
         "wrong_distance": law["reach"],
-        "expansion": expansion,
+        "expansion": expansion | _NO_PLACEHOLDERS,
         "slopes": profile["slopes"],
         "intercept": profile["level"],
         "floor": profile["floor"],
-        "ties": np.zeros(0),
+        "weight_power": 0.0,
+        "typical_weight": 1.0,
         "tie_variance": 0.0,
         "typical_variance": float(profile["floor"] + np.exp(exponent)),
         "fit_variance": 0.0,
@@ -97,4 +106,5 @@ def _noise(scatter: Record) -> Record:
         "count": scatter["count"],
         "t_scale": scatter["scale"],
         "gaussian_scale": scatter["score_unit"],
+        "blank_variance": _NONE,
     }

@@ -1,6 +1,6 @@
 """Φ(x): the piecewise-linear functions and indicators from which the terms are built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,8 @@ class Expansion:
     """Functions of one column each, less their `mean`: ramps of numbers, then indicators.
 
     A ramp is clip(x − knot, low, high) / width, with its column's `fill` for a missing x. An
-    indicator is 1 where x is its `level`; the level NaN marks missing cells.
+    indicator is 1 where x is its `level`; the level NaN marks missing cells. A cell that holds a
+    `placeholder` of its column is missing.
     """
 
     fill: Floats
@@ -27,6 +28,8 @@ class Expansion:
     indicator_column: Indices
     level: Floats
     mean: Floats
+    placeholder_column: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
+    placeholder: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
     def column(self) -> Indices:
@@ -35,18 +38,29 @@ class Expansion:
 
     def only(self, kept: Mask) -> "Expansion":
         ramps, levels = np.split(kept, [len(self.knot)])
-        knot, width, low, high = (v[ramps] for v in (self.knot, self.width, self.low, self.high))
-        owner, marked = self.ramp_column[ramps], self.indicator_column[levels]
-        level, mean = self.level[levels], self.mean[kept]
-        return Expansion(self.fill, owner, knot, width, low, high, marked, level, mean)
+        names = "ramp_column", "knot", "width", "low", "high"
+        changes = {name: getattr(self, name)[ramps] for name in names}
+        changes |= {name: getattr(self, name)[levels] for name in ("indicator_column", "level")}
+        return replace(self, mean=self.mean[kept], **changes)
 
     def blocks(self, X: Array, more: int = 0) -> list[slice]:
         """Return runs of rows whose expansion, and `more` numbers a row, fit the cache."""
         return blocks(X, len(self.mean) + more)
 
+    def blank(self, X: Array) -> Array:
+        """Mark the missing cells, and those of a category whose level has no indicator."""
+        xp = namespace(X)
+        X = without_placeholders(X, self.placeholder_column, self.placeholder)
+        blank = xp.isnan(X)
+        for column in np.setdiff1d(self.indicator_column, self.ramp_column).tolist():
+            levels = self.level[self.indicator_column == column]
+            blank[:, column] = ~xp.isin(X[:, column], like(levels, X))
+            blank[:, column] &= ~(xp.isnan(X[:, column]) & bool(np.isnan(levels).any()))
+        return blank
+
     def __call__(self, X: Array) -> Array:
         xp = namespace(X)
-        X = like(X, X, "float64")
+        X = without_placeholders(like(X, X, "float64"), self.placeholder_column, self.placeholder)
         values = xp.where(xp.isnan(X), like(self.fill, X), X)[:, self.ramp_column]
         values -= like(self.knot, X)
         xp.maximum(values, like(self.low, X), out=values)
@@ -58,3 +72,12 @@ class Expansion:
             values = xp.concat([values, like(matches, X)], axis=1)
         values -= like(self.mean, X)
         return values
+
+
+def without_placeholders(X: Array, columns: Indices, values: Floats) -> Array:
+    """Return X with NaN for each of these values in its column."""
+    xp = namespace(X)
+    X = xp.asarray(X, copy=True) if len(values) else X
+    for column, value in zip(columns.tolist(), values.tolist(), strict=True):
+        X[:, column] = xp.where(X[:, column] == value, xp.nan, X[:, column])
+    return X

@@ -7,12 +7,14 @@ import numpy as np
 
 from steadfit._data.columns import Column
 from steadfit._linalg.backend import Floats, Indices, Mask
-from steadfit._model.expansion import FARTHEST, Expansion
+from steadfit._model.expansion import FARTHEST, Expansion, without_placeholders
 from steadfit._model.knots import axis
+from steadfit._model.placeholders import placeholders
 
 _MOST_COORDINATES = 16  # of one categorical column
 _LINE_REACH = 2.5  # ranges of the bulk from its middle; a wild cell counts as no further out
 _DISTANCE_REACH = 1e3  # spreads beyond the outer knots, where every kernel has long vanished
+_SEARCHED_ROWS = 10_000  # for placeholders; a rarer one does no more harm than a wild cell
 _WAVED_COLUMNS = 100  # in a wider table, a wave for each column costs more than it finds
 
 
@@ -80,11 +82,13 @@ class Layout:
 def lay_out(
     X: Floats, columns: tuple[Column, ...], segments: int, major: Mask | None = None
 ) -> Layout:
-    """With no segments, numbers stay straight lines and missing ones take the median.
+    """With no segments, numbers stay as they are and missing ones take the median.
 
     A column that is not `major` gets no coordinate, and of its ramps only the line.
     """
     major = np.ones(len(columns), dtype=bool) if major is None else major
+    codes = _placeholders(X[:_SEARCHED_ROWS], columns if segments else ())
+    X = without_placeholders(X, *codes)
     ramps: list[tuple[float, ...]] = []  # column, role, knot, width, low, high, length
     indicators: list[tuple[int, float]] = []
     fill, spread = np.zeros(len(columns)), np.ones(len(columns))
@@ -109,7 +113,7 @@ def lay_out(
     marked, level = np.reshape(indicators, (-1, 2)).T.copy()
     role = np.concatenate([role, np.full(len(level), Role.INDICATOR)]).astype(np.intp)
     owner, marked, mean = owner.astype(np.intp), marked.astype(np.intp), np.zeros(len(role))
-    expansion = Expansion(fill, owner, knot, width, low, high, marked, level, mean)
+    expansion = Expansion(fill, owner, knot, width, low, high, marked, level, mean, *codes)
     projection, whose = _projection(expansion, length)
     kept = major[whose]
     return Layout(expansion, role, projection[:, kept], whose[kept], spread, segments)
@@ -122,6 +126,13 @@ def spreads(X: Floats, layout: Layout) -> Floats:
         values = np.clip(X[:, column][~np.isnan(X[:, column])], -FARTHEST, FARTHEST)
         spread[column] = axis(values, 1).spread if len(values) and np.ptp(values) else np.inf
     return spread
+
+
+def _placeholders(X: Floats, columns: tuple[Column, ...]) -> tuple[Indices, Floats]:
+    numbers = (index for index, column in enumerate(columns) if column.kind != "category")
+    found = [(index, value) for index in numbers for value in placeholders(X[:, index])]
+    owners, values = np.reshape(found, (-1, 2)).T.copy()
+    return owners.astype(np.intp), values
 
 
 def _ramps(values: Floats, segments: int) -> tuple[float, list[tuple[float, ...]]]:

@@ -9,6 +9,10 @@ Without a noise model, ρᵢ is the loss L. With one, L is the Cauchy loss and
 The first exponential is the row's Student-t density over its peak, and the second a flat density of
 wrong values on r's side of the curve. So ρᵢ is a negative log-likelihood, which levels off where
 a wrong value is the likelier. `NoiseModel` gives τ and c±, and `ModelSpec.working` the rest.
+
+A row whose true value is at least yᵢ has r replaced by t · softplus(r / t + 0.8), and one that is
+at most yᵢ by its mirror image. With t the Student-t's scale, L / τ is then within about a tenth of
+the negative log probability of that half-line.
 """
 
 from dataclasses import dataclass
@@ -17,6 +21,9 @@ from typing import NamedTuple
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, like, namespace
 from steadfit.losses import Loss, soft_abs
+
+_CENSORING_OFFSET = 0.8
+SHARP_CENSORING = 1e-3  # t without a noise model, where the loss is simply one-sided
 
 
 class RowLosses(NamedTuple):
@@ -38,6 +45,7 @@ class Objective:
     clip: tuple[float, float] | None = None
     caps: tuple[float, float] | None = None
     temperature: float = 1.0
+    censoring_scale: float = SHARP_CENSORING
     rounding: float = 0.0
 
     def __call__(self, rows: Block, fitted: Array, squared_norm: float) -> float:
@@ -46,6 +54,14 @@ class Objective:
 
     def clipped(self, fitted: Array) -> Array:
         return fitted if self.clip is None else namespace(fitted).clip(fitted, *self.clip)
+
+    def censored(self, residual: Array, side: Array) -> tuple[Array, Array]:
+        """Return the residuals that the loss sees, and their derivatives in the plain ones."""
+        xp, scale = namespace(residual), self.censoring_scale
+        z = side * xp.clip(residual, -1e290, 1e290) / scale + _CENSORING_OFFSET
+        softplus = xp.logaddexp(xp.zeros_like(z), z)
+        seen = xp.where(side == 0, residual, side * scale * softplus)
+        return seen, xp.where(side == 0, 1.0, xp.exp(z - softplus))
 
     def losses(self, rows: Block, fitted: Array) -> RowLosses:
         """Return Σ wᵢ ρᵢ with its derivatives. The rows' weights are wᵢaᵢ."""
@@ -59,8 +75,16 @@ class Objective:
             fitted = rounded if self.rounding else self.clipped(fitted)
         error = rows.y - fitted
         residual = error if rows.scale is None else error / rows.scale
+        if rows.side is not None:
+            residual, slope = self.censored(residual, rows.side)
+            error = residual if rows.scale is None else residual * rows.scale
         value, psi = self.loss.rho(residual), self.loss.psi(residual)
         curvature, weight = self.loss.curvature(residual, psi), rows.weight
+        if rows.side is not None:
+            curvature = slope * (
+                curvature * slope + xp.abs(psi) * (1 - slope) / self.censoring_scale
+            )
+            psi = psi * slope
         if self.caps is not None and rows.cap_offset is not None:
             cap = rows.cap_offset + like(self.caps, error)[like(error > 0, error, "int64")]
             tau = self.temperature

@@ -1,7 +1,8 @@
 """The target in working units: centred, of spread about 1, and perhaps with its skew taken out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -23,6 +24,14 @@ class TargetTransform:
     curvature: float = 0.0
     low: float = -1.0
     high: float = 1.0
+
+    def curved(self, log_ratio: float) -> Self:
+        """Return the transform whose derivative falls by exp(log_ratio) more from low to high."""
+        if abs(log_ratio) < 1e-9:
+            return self
+        ratio = (1 + self.curvature * self.high) / (1 + self.curvature * self.low)
+        ratio *= math.exp(log_ratio)
+        return replace(self, curvature=(ratio - 1) / (self.high - ratio * self.low))
 
     def standardise(self, y: Array) -> Array:
         with np.errstate(over="ignore"):

@@ -1,16 +1,45 @@
 """Which rows the tuner looks at, in blocks that it treats as independent of each other."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices
 from steadfit._linalg.inverse import neighbourhoods
 from steadfit._model.layout import Layout
+from steadfit._model.recording import Recording
 
 BLOCK_ROWS = 2000
 _NEIGHBOURHOOD_ROWS = 1000
 _MOST_NEIGHBOURHOODS = 8  # two, and a quarter of those that there are
 _SPLIT_ROWS = 750  # a shorter table is cheap as one block
+_BOUNDED = 1e3  # only such functions are centred: one wild cell would move a line's mean
+
+
+@dataclass(frozen=True)
+class TuningRows:
+    """Rows with their centred expansion, and their division into the `large` blocks."""
+
+    X: Floats
+    y: Floats
+    weight: Floats
+    expanded: Floats
+    layout: Layout
+    recording: Recording
+    large: list[Indices]
+
+    @classmethod
+    def of(cls, rows: Block, large: list[Indices], layout: Layout, recording: Recording) -> Self:
+        expanded = layout.expansion(rows.x)
+        mean = expanded.mean(axis=0) * (np.abs(expanded).max(axis=0) < _BOUNDED)
+        expanded -= mean
+        return cls(rows.x, rows.y, rows.weight, expanded, layout.centred(mean), recording, large)
+
+    @property
+    def coordinates(self) -> Floats:
+        return self.expanded @ self.layout.projection
 
 
 def tuning_rows(sample: Block, layout: Layout) -> tuple[Block, list[Indices]]:

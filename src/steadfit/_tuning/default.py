@@ -11,16 +11,18 @@ from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats, Mask
 from steadfit._linalg.quantiles import quantile
-from steadfit._model.layout import Layout, lay_out, spreads
+from steadfit._model.layout import lay_out, spreads
+from steadfit._model.recording import Recording
 from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
-from steadfit._model.terms.base import KINDS, Term
 from steadfit._options import Options
-from steadfit._tuning.blocks import BLOCK_ROWS
+from steadfit._tuning.blocks import BLOCK_ROWS, TuningRows, tuning_rows
 from steadfit._tuning.matching import least_noise, plain_transform
+from steadfit._tuning.noise import NoiseFamily
+from steadfit._tuning.rivals import best_search
 from steadfit._tuning.screening import is_diffuse, screen
 from steadfit._tuning.search import Search
-from steadfit.losses import Cauchy, KinkedLoss
+from steadfit.losses import Cauchy, KinkedLoss, Squared
 
 _VARIANCE_WAVES = 8  # shared among the columns
 _SEGMENTS = 400  # shared among the columns; with more columns than this, all stay straight
@@ -35,45 +37,52 @@ _FIRST_ADMITTED, _LATER_ADMITTED = 1.0, 0.05
 
 
 def tune_default(
-    options: Options, sample: Sample, columns: tuple[Column, ...], on_round: Callable[[], bool]
+    options: Options,
+    sample: Sample,
+    columns: tuple[Column, ...],
+    recording: Recording,
+    on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, Function | None, float]:
-    intercept, rows, first = options.fit_intercept, sample.rows, sample.rows.take(slice(BLOCK_ROWS))
+    intercept, rows = options.fit_intercept, sample.independent
+    first, family = rows.take(slice(BLOCK_ROWS)), NoiseFamily(robust=options.kind is not Squared)
     likelihood = options.loss is None and options.kind is Cauchy
-    searched = partial(_screened_search, columns, intercept, on_round)
+    if likelihood:
+        recording = recording.censoring_the_ends(rows.y)
+        family = NoiseFamily(intercept, _VARIANCE_WAVES)
+    searched = partial(_screened_search, columns, recording, intercept, on_round)
     if isinstance(options.loss, KinkedLoss) and options.loss.level != 0.5:
         # A quantile curve has the shape of the noise as well as that of the median.
-        shift = _quantile_shift(searched(first, False, _VARIANCE_WAVES), options.loss.level)
-        rows = first._replace(y=first.y + shift)
-    search = searched(rows, likelihood and intercept, _VARIANCE_WAVES * likelihood)
+        median = searched(first, NoiseFamily(waves=_VARIANCE_WAVES))
+        rows = first._replace(y=first.y + _quantile_shift(median, options.loss.level))
+    search = searched(rows, family)
 
-    kernel, noise, count = search.kernel, search.noise(), sample.count
+    kernel, noise = search.kernel, search.noise()
+    count = sample.observations(recording.replicate_weight)
     transform = search.rows.transform(search.noise_offsets["transform"])
     least = least_noise(kernel.mean_variance(kernel.features(search.X, search.expanded)[1]), count)
     if likelihood:
         noise = replace(noise, floor=max(noise.floor, least))
+        # The noise is that of a row of typical weight, and the objective's weights add up to 1.
+        count *= 1 if recording.replicate_weight else rows.weight.mean() / noise.typical_weight
         loss, ridge = noise.loss.in_units(1 / transform.unit), noise.regularization(count)
     else:
         loss = search.residuals().loss(options)
         ridge = search.residuals().regularization(loss, noise.inflation, count, least)
     spec = ModelSpec(
-        kernel, transform, loss, ridge, options.bounds, intercept, None, search.optimism
+        kernel, transform, loss, ridge, options.bounds, intercept, None, search.optimism, recording
     )
     if loss.convex:
         return replace(spec, transform=plain_transform(options.kind, intercept, first)), None, 0.0
     return replace(spec, noise=noise if likelihood else None), *search.warm_start()
 
 
-def _propose(layout: Layout, rows: Block, radius: float) -> list[Term]:
-    return [term for name in sorted(KINDS) for term in KINDS[name].propose(layout, rows, radius)]
-
-
 def _screened_search(
     columns: tuple[Column, ...],
+    recording: Recording,
     intercept: bool,
     on_round: Callable[[], bool],
     rows: Block,
-    transform: bool,
-    waves: int,
+    family: NoiseFamily,
 ) -> Search:
     """In a wide table, add columns to the distance until the residuals depend on no other.
 
@@ -89,11 +98,8 @@ def _screened_search(
         else:
             layout = lay_out(rows.x, columns, 0)
             layout = layout.in_units(spreads(rows.x, layout))
-        search = Search(
-            rows, layout, _propose, intercept, transform=transform, variance_waves=waves
-        )
-        search.run(on_round)
-        return search
+        data = TuningRows.of(*tuning_rows(rows, layout), layout, recording)
+        return best_search(data, family, intercept, on_round)
 
     width, everything = len(columns), np.ones(len(columns), dtype=bool)
     if width * _AMPLE_SEGMENTS <= _SEGMENTS:
@@ -102,7 +108,7 @@ def _screened_search(
     major, diffuse = p_values <= max(_FIRST_ADMITTED / width, p_values.min()), False
     for _ in range(_MOST_SEARCHES):
         search = searched(major)
-        p_values, curvatures = screen(search.X, search.rows.residual, columns)
+        p_values, curvatures = screen(search.X, search.rows.misfit, columns)
         added = ~major & (p_values < _LATER_ADMITTED / width)
         major = major | added
         diffuse = diffuse or is_diffuse(curvatures[~major])
@@ -119,7 +125,7 @@ def _screened_search(
 def _expected_errors(search: Search) -> Floats:
     """Return the errors to expect on rows like the search's, in the user's units."""
     rows, offset = search.rows, search.noise_offsets["transform"]
-    held_out = rows.transform(offset).inverse(rows.transformed(offset)[0] - rows.residual)
+    held_out = rows.transform(offset).inverse(rows.transformed(offset)[0] - rows.misfit)
     return (rows.y - held_out).clip(-1e100, 1e100) * search.optimism**0.5
 
 

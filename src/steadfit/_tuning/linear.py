@@ -24,7 +24,7 @@ _RIDGES = np.logspace(-24, 2, 131)  # tried, over the largest eigenvalue
 
 
 def tune_linear(
-    options: Options, sample: Sample, layout: Layout
+    options: Options, sample: Sample, layout: Layout, observations: float
 ) -> tuple[ModelSpec, Function | None]:
     expansion, intercept = layout.expansion, options.fit_intercept
     if not intercept:
@@ -43,7 +43,7 @@ def tune_linear(
             held_out, levers, prior = ridge_fit(basis, y, rows.weight, fitted, intercept)
             residuals = Residuals(held_out, rows.weight, robust.unit, levers)
             loss = residuals.loss(options)
-            ridge = residuals.regularization(loss, prior, sample.count) if ridge is None else ridge
+            ridge = residuals.regularization(loss, prior, observations) if ridge is None else ridge
     transform = plain_transform(options.kind, intercept, sample.rows)
     return ModelSpec(kernel, transform, loss, ridge, options.bounds, intercept), start
 

@@ -65,6 +65,12 @@ class MarginalLikelihood:
         diagonal = np.diag(self.inverse)
         return self.dual / diagonal, np.clip(1 / diagonal - self.noise, 0, self.prior)
 
+    @property
+    def leave_one_out_value(self) -> float:
+        """Σ log p(yᵢ | the others), with the same constant left out."""
+        diagonal = np.diag(self.inverse)
+        return float(np.sum(np.log(diagonal) - self.dual**2 / diagonal) / 2)
+
     def information(self, effects: Floats) -> Floats:
         """Return the average information ½ EᵀC⁻¹E, where E has a column (∂C/∂θ) α for each θ."""
         with blas_threads(len(self.dual)):

@@ -5,18 +5,25 @@ does. The parameters of v and of the transform take Newton steps with those of t
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from steadfit._linalg.backend import Floats, Mask
+from steadfit._linalg.backend import Floats
+from steadfit._linalg.quantiles import quantile
 from steadfit._model import priors
 from steadfit._model.layout import Layout, Role
-from steadfit._model.noise import NoiseModel, wrong_distance
+from steadfit._model.noise import NoiseModel
 from steadfit._model.priors import Offsets, Prior
+from steadfit._model.recording import among
 from steadfit._model.transform import TargetTransform
+from steadfit._tuning.blocks import TuningRows
+from steadfit._tuning.expectation import HeldOut, Responsibilities, expectation, wrong_distance
+from steadfit._tuning.start import Start
 
-_INITIAL_DF, _INITIAL_WRONG_SHARE = 3.0, 0.02
-_LOG_VARIANCE_STD, _SLOPE_STD, _TRANSFORM_STD = 10.0, 0.2, 2.0  # prior deviations
+_INITIAL_DF, _INITIAL_WRONG_SHARE, _INITIAL_WEIGHT_POWER = 3.0, 0.02, 0.5
+# Prior deviations.
+_LOG_VARIANCE_STD, _SLOPE_STD, _WEIGHT_POWER_STD, _TRANSFORM_STD = 10.0, 0.2, 0.7, 2.0
 _MOST_WAVES = 8  # of the variance function along one column
 _NOISY_LEVELS = 30  # with this many levels or more, they share one variance
 _STEEPEST = 7  # the log of the factor by which the transform's derivative may fall
@@ -24,59 +31,61 @@ _LEAST_VARIANCE = 1e-9
 _MEASURABLE = 0.05  # of the fit's own variance; less noise cannot be seen, and hurts conditioning
 _IGNORED = 1e-12  # the weight of a wrong value
 _WEIGHT_GROWTH = 0.7  # of the way up in one round, or neighbours would vouch for each other
-# A target that this share and count of the rows exceed is a tie, such as a zero or a rating. Ties
-# would claim no noise at all, so they get a share of the mean squared residual.
-_TIE_SHARE, _TIE_ROWS, _TIE_VARIANCE, _TIE_RESIDUAL = 0.05, 4, 0.1, 10
+# Ties would claim no noise at all. Their variance is this share of the square of this quantile of
+# the errors, so they are taken as exact only if so many rows are fitted exactly.
+_TIE_VARIANCE, _TIE_QUANTILE = 0.1, 0.85
 _DIFFERENCE_STEP = 1e-4
 
 
+class NoiseFamily(NamedTuple):
+    """What may be learned: a target transform, waves of the variance, and tails or wrong values."""
+
+    transform: bool = False
+    waves: int = 0
+    robust: bool = True
+
+
 class NoiseEstimator:
-    """`residual`, `fit_variance`, `valid`, `weight` and `score` have one value a row."""
+    """`residual`, `fit_variance`, `valid`, `weight`, `shift` and `score` have one value a row."""
 
-    def __init__(
-        self,
-        y: Floats,
-        sample_weight: Floats,
-        layout: Layout,
-        expanded: Floats,
-        standard: TargetTransform,
-        start: tuple[Mask, Floats, float],
-        waves: int,
-    ) -> None:
-        """`start` has the rows taken as valid, a fit to all and the deviation of their differences.
-
-        The variance function may follow so many `waves`, shared among the columns.
-        """
-        inliers, fitted, deviation = start
-        self.y, self.standard = y, standard
-        self.sample_weight = sample_weight / sample_weight.mean()
-        self.u = np.clip(standard.standardise(y), -1e30, 1e30)
-        self.valid, self.score = inliers.astype(float), np.zeros(0)
-        self.weight = np.maximum(self.valid, _IGNORED) * self.sample_weight
-        self.residual, self.fit_variance = self.u - standard.standardise(fitted), np.zeros(len(y))
-        self.directions, self.std, self.labels = _variance_directions(layout, waves)
-        self.design = expanded @ self.directions
-        distinct, counts = np.unique(y, return_counts=True)
-        ties = distinct[counts > max(_TIE_SHARE * len(y), _TIE_ROWS)]
-        self.tied = np.isin(y, ties)
+    def __init__(self, rows: TuningRows, start: Start, family: NoiseFamily) -> None:
+        self.y, self.standard, self.family = rows.y, start.transform, family
+        self.step = rows.recording.step / self.standard.unit
+        self.side, self.tied = rows.recording.sides(rows.y), among(rows.y, rows.recording.ties)
+        self.count = rows.recording.replicates(rows.weight)
+        self.inside = rows.recording.inside(rows.y)
+        self.u = np.clip(self.standard.standardise(rows.y), -1e30, 1e30)
+        self.valid, self.score = start.inliers.astype(float), np.zeros(0)
+        self.weight = np.maximum(self.valid, _IGNORED) * self.count
+        self.residual = self.transformed(np.zeros(0))[0] - self.standard(start.fitted)
+        self.fit_variance, self.shift = np.zeros((2, len(rows.y)))
+        self.directions, self.std, self.labels = _variance_directions(rows.layout, family.waves)
+        typical = float(np.median(rows.weight))
+        self.lightness = np.log(typical / rows.weight)[:, None]
+        weighted = bool(self.lightness.any() and not rows.recording.replicate_weight)
+        self.lightness = self.lightness[:, : int(weighted)]
+        self.design = np.hstack([rows.expanded @ self.directions, self.lightness])
+        error = self.u - self.standard.standardise(start.fitted)
         self.noise = NoiseModel(
             df=_INITIAL_DF,
             wrong_shares=(_INITIAL_WRONG_SHARE, _INITIAL_WRONG_SHARE),
-            wrong_distance=wrong_distance(self.residual, 1 - self.valid),
-            expansion=layout.expansion,
-            slopes=np.zeros(len(layout.role)),
-            intercept=float(np.log(max((deviation / standard.unit) ** 2 / 2, _LEAST_VARIANCE))),
+            wrong_distance=wrong_distance(error, 1 - self.valid, self.valid * (error != 0)),
+            expansion=rows.layout.expansion,
+            slopes=np.zeros(len(rows.layout.role)),
+            intercept=float(np.log(max(start.variance, _LEAST_VARIANCE))),
             floor=_LEAST_VARIANCE,
-            ties=ties,
-            tie_variance=self._tie_variance(self.valid),
+            weight_power=_INITIAL_WEIGHT_POWER * weighted,
+            typical_weight=typical,
+            tie_variance=self._tie_variance(),
         )
 
-    def priors(self, delay: int, transform: bool) -> dict[str, Prior]:
+    def priors(self, delay: int) -> dict[str, Prior]:
         # Ties would reward a transform for merely stretching the axis around them.
-        count = int(transform and not len(self.noise.ties))
+        count = int(self.family.transform and not self.tied.any())
         return {
             "intercept": priors.independent(1, _LOG_VARIANCE_STD),
             "slopes": priors.shrinking(self.std, self.labels, delay),
+            "weight power": priors.independent(self.lightness.shape[1], _WEIGHT_POWER_STD),
             "transform": priors.shrinking(np.full(count, _TRANSFORM_STD), delay=delay),
         }
 
@@ -87,14 +96,13 @@ class NoiseEstimator:
             expansion=self.noise.expansion.only(slopes != 0),
             slopes=slopes[slopes != 0],
             intercept=self.noise.intercept + offsets["intercept"].item(),
+            weight_power=self.noise.weight_power + float(offsets["weight power"].sum()),
             typical_variance=float(np.median(self.variance(offsets))),
         )
 
     def transform(self, offset: Floats) -> TargetTransform:
-        """Return the one whose derivative falls by exp(offset) over the range of the data."""
-        ratio = float(np.exp(np.clip(offset.sum(), -_STEEPEST, _STEEPEST)))
-        curvature = (ratio - 1) / (self.standard.high - ratio * self.standard.low)
-        return replace(self.standard, curvature=curvature if abs(ratio - 1) > 1e-9 else 0.0)
+        """Return the start's, with a derivative that falls by exp(offset) more over its range."""
+        return self.standard.curved(float(np.clip(offset.sum(), -_STEEPEST, _STEEPEST)))
 
     def transformed(self, offset: Floats) -> tuple[Floats, Floats]:
         """Return g(y) and log g′(y)."""
@@ -106,12 +114,13 @@ class NoiseEstimator:
         return self.noise.floor + self.tied * self.noise.tie_variance
 
     def variance(self, offsets: Offsets) -> Floats:
-        exponent = self.noise.intercept + offsets["intercept"] + self.design @ offsets["slopes"]
+        slopes = np.append(offsets["slopes"], offsets["weight power"] + self.noise.weight_power)
+        exponent = self.noise.intercept + offsets["intercept"] + self.design @ slopes
         return np.exp(exponent) + self.floor
 
     def gaussian_rows(self, offsets: Offsets) -> tuple[Floats, Floats]:
         """Return the targets and the noise variances of the equivalent Gaussian rows."""
-        y = np.clip(self.transformed(offsets["transform"])[0], -1e5, 1e5)
+        y = np.clip(self.transformed(offsets["transform"])[0] + self.shift, -1e5, 1e5)
         return np.where(self.valid > 1e-9, y, 0.0), self.variance(offsets) / self.weight
 
     def variance_jacobian(self, offsets: Offsets) -> Floats:
@@ -126,9 +135,10 @@ class NoiseEstimator:
         """
         noise, jacobian = self.gaussian_rows(offsets)[1], self.variance_jacobian(offsets)
         gaussian = noise * (dual**2 - 1 / (of_fit + noise)) / 2
-        score = self.score if len(self.score) else gaussian + (1 - self.valid) / 2
+        score = self.score if len(self.score) else gaussian + (1 - self.valid * self.count) / 2
         at, step = offsets["transform"], _DIFFERENCE_STEP
         moved = np.subtract(self.transformed(at + step), self.transformed(at - step)) / (2 * step)
+        moved[1] *= self.count * (self.side == 0)
         of_target, of_log_jacobian = (moved * self.valid)[..., None][..., : len(at)]
         return [
             np.hstack([score[:, None] * jacobian, of_log_jacobian - dual[:, None] * of_target]),
@@ -136,38 +146,61 @@ class NoiseEstimator:
             np.append((score - gaussian) @ jacobian, of_log_jacobian.sum(axis=0)),
         ]
 
-    def update(self, offsets: Offsets, held_out: Floats, fit_variance: Floats) -> None:
-        """Take one E-step, from the fit that the other rows give each row and its variance."""
+    def weighed(
+        self, offsets: Offsets, held_out: Floats, fit_variance: Floats
+    ) -> tuple[NoiseModel, Responsibilities]:
+        """Take the E-step, from the fit that the other rows give each row and its variance."""
         transform, variance = self.transform(offsets["transform"]), self.variance(offsets)
         y, log_jacobian = self.transformed(offsets["transform"])
-        self.residual, self.fit_variance = y - held_out, fit_variance
-        noise, self.valid, precision, self.score = self.noise.updated(
-            np.hypot(self.residual, np.sqrt(self.tied * self.noise.tie_variance)),
-            self.u - transform.standardise(transform.inverse(held_out)),
-            np.exp(log_jacobian),
-            variance / self.sample_weight,
-            fit_variance,
-        )
-        weight = np.maximum(precision * variance, _IGNORED * self.sample_weight)
-        self.weight = weight - (1 - _WEIGHT_GROWTH) * np.maximum(weight - self.weight, 0)
-        self.noise = replace(
-            noise,
-            floor=max(_LEAST_VARIANCE, _MEASURABLE * float(np.median(fit_variance))),
-            tie_variance=self._tie_variance(np.minimum(self.weight / self.sample_weight, 1)),
-        )
+        residual = y - held_out
+        if not self.family.robust:
+            total = variance + fit_variance
+            square, ones = residual**2 / total, np.ones(len(y))
+            rest = 0 * ones, variance / total * (square - 1) / 2, -(square + np.log(total)) / 2
+            return self.noise, Responsibilities(ones, 1 / variance, *rest)
+        residual = np.where(self.tied, np.hypot(residual, self.noise.tie_variance**0.5), residual)
+        error = self.u - transform.standardise(transform.inverse(held_out))
+        seen = residual, error, np.exp(log_jacobian), variance, fit_variance, self.side, self.count
+        return expectation(self.noise, HeldOut(*seen))
 
-    def _tie_variance(self, weight: Floats) -> float:
-        squares = np.minimum(np.abs(self.residual), _TIE_RESIDUAL) ** 2
-        return _TIE_VARIANCE * float(np.mean(weight * squares) * self.tied.any())
+    def update(self, offsets: Offsets, held_out: Floats, fit_variance: Floats) -> None:
+        noise, found = self.weighed(offsets, held_out, fit_variance)
+        self.residual = self.transformed(offsets["transform"])[0] - held_out
+        self.fit_variance, self.valid, self.shift = fit_variance, found.valid, found.shift
+        self.score = found.score * self.count
+        weight = np.maximum(found.precision * self.variance(offsets), _IGNORED) * self.count
+        self.weight = weight - (1 - _WEIGHT_GROWTH) * np.maximum(weight - self.weight, 0)
+        floor = max(_LEAST_VARIANCE, _MEASURABLE * float(np.median(fit_variance)))
+        self.noise = replace(noise, floor=floor, tie_variance=self._tie_variance())
+
+    @property
+    def misfit(self) -> Floats:
+        """The residuals, which are zero where a censored row is fitted within its half-line."""
+        return self.residual * (self.residual * self.side >= 0)
+
+    def _tie_variance(self) -> float:
+        """That of rounding to the grid, unless the fit is finer; or as the errors suggest."""
+        if not self.tied.any():
+            return 0.0
+        size = np.abs(self.misfit)
+        rounding = min(
+            self.step**2 / 12, np.average(size.clip(0, self.step) ** 2, weights=self.count)
+        )
+        usual = quantile(size, _TIE_QUANTILE, self.count * (self.inside + 1e-9))
+        return max(rounding, _TIE_VARIANCE * float(usual) ** 2)
 
 
 def _variance_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floats]:
     """Return combinations of Φ along which log v may vary, their prior deviations and columns."""
     waves, owners, frequency = layout.cosines(budget, min(budget, _MOST_WAVES))
-    rises = np.diff(waves, axis=0, prepend=0) * (layout.role == Role.SEGMENT)[:, None]
-    indicators = np.flatnonzero((layout.role == Role.INDICATOR) & ~layout.minor)
-    indicators = indicators[: len(indicators) * (budget > 0 and len(indicators) < _NOISY_LEVELS)]
-    levels = (np.arange(len(rises))[:, None] == indicators).astype(float)
-    std = _SLOPE_STD / np.concatenate([frequency**0.5, np.ones(len(indicators))])
-    labels = np.concatenate([owners, layout.expansion.column[indicators]]).astype(float)
+    owner, is_segment = layout.expansion.column, layout.role == Role.SEGMENT
+    rises = np.diff(waves, axis=0, prepend=0) * is_segment[:, None]
+    # A number with two values is a category in all but name.
+    is_level = (layout.role == Role.INDICATOR) | (
+        is_segment & (np.bincount(owner, is_segment)[owner] == 1)
+    )
+    is_level &= ~layout.minor & (np.bincount(owner, is_level)[owner] < _NOISY_LEVELS) & (budget > 0)
+    levels = (np.arange(len(rises))[:, None] == np.flatnonzero(is_level)).astype(float)
+    std = _SLOPE_STD / np.concatenate([frequency**0.5, np.ones(is_level.sum())])
+    labels = np.concatenate([owners, owner[is_level]]).astype(float)
     return np.hstack([rises, levels]), std, labels

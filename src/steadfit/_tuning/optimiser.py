@@ -20,7 +20,7 @@ _DAMPING_RANGE = 0.02, 300
 _ACHIEVED, _DAMPING_FACTORS = (-1, 0.25, 0.6, 0.9), (5, 2, 1, 0.35)
 _OVERSHOOT_MEMORY, _SHORT_SQUARED_STEP = 0.7, 0.1  # a shorter step says nothing of curvature
 _SCEPTICISM = 2.0  # parameters shrink away unless they explain this many times chance
-_STRENGTH_RANGE, _STRENGTH_GROWTH = (0.3, 1000), 3  # of a learned precision over its initial value
+_STRENGTH_RANGE, _STRENGTH_GROWTH = (0.01, 1000), 3  # of a learned precision over its initial value
 _VAGUE_PRECISION = 0.05  # keeps a posterior variance finite
 
 
@@ -53,6 +53,12 @@ class Optimiser:
 
     def prior_gain(self, step: Floats) -> float:
         return float(-step @ self.precision @ (self.point + step / 2))
+
+    def log_occam_factor(self, information: Floats) -> float:
+        """Return Laplace's log of the evidence over the likelihood at the point."""
+        volume = np.linalg.slogdet(information + self.precision)[1]
+        volume -= np.linalg.slogdet(self.precision)[1]
+        return float(-(self.point @ self.precision @ self.point + volume) / 2)
 
     def update_priors(self, gradient: Floats, information: Floats) -> None:
         """Set each shrinking prior's precision to (effective parameters) / ‖θ‖² (MacKay, 1992)."""

@@ -15,26 +15,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfit._data.rows.base import Block, add
+from steadfit._data.rows.base import add
 from steadfit._linalg.backend import Floats, Indices
 from steadfit._linalg.threads import parallel_map
 from steadfit._model.kernel import Kernel
-from steadfit._model.layout import Layout
 from steadfit._model.noise import NoiseModel
 from steadfit._model.priors import SIMPLE_ROUNDS, Offsets
 from steadfit._model.solution import Function
 from steadfit._model.terms.base import Term
-from steadfit._tuning.blocks import BLOCK_ROWS, schedule, split, tuning_rows
+from steadfit._tuning.blocks import BLOCK_ROWS, TuningRows, schedule, split
 from steadfit._tuning.marginal_likelihood import MarginalLikelihood, prior_covariance
 from steadfit._tuning.matching import Residuals
-from steadfit._tuning.noise import NoiseEstimator
+from steadfit._tuning.noise import NoiseEstimator, NoiseFamily
 from steadfit._tuning.optimiser import Optimiser
-from steadfit._tuning.start import robust_start, standardising
+from steadfit._tuning.start import Start
 
 _STARTING_ROUNDS = 3  # in which only the start's inliers shape the kernel, under constant noise
 _LEAST_ROUNDS = 10
 _STEP_LENGTHS = 1.0, 0.35, 0.1
-_BOUNDED = 1e3  # only such functions are centred: one wild cell would move a line's mean
 # A gain is slight below this log-likelihood, plus one for each whole block of random rows and one
 # for so many rows of further blocks, which repeat much of what the first says.
 _SLIGHT_GAIN, _FURTHER_ROWS = 0.3, 400
@@ -47,46 +45,41 @@ class Search:
 
     def __init__(
         self,
-        sample: Block,
-        layout: Layout,
-        propose: Callable[[Layout, Block, float], list[Term]],
+        data: TuningRows,
+        terms: Sequence[Term],
+        start: Start,
+        family: NoiseFamily,
         intercept: bool,
-        *,
-        transform: bool = False,
-        variance_waves: int = 0,
         fixed: Collection[str] = (),
     ) -> None:
-        """`propose` gives the initial terms, and the priors named in `fixed` are not tuned."""
-        rows, self.large = tuning_rows(sample, layout)
-        self.X, self.expanded, self.intercept = rows.x, layout.expansion(rows.x), intercept
-        mean = self.expanded.mean(axis=0) * (np.abs(self.expanded).max(axis=0) < _BOUNDED)
-        self.expanded -= mean
-        layout = layout.centred(mean)
-        start, radius = robust_start(self.expanded @ layout.projection, rows.y, self.large)
-        self.kernel = self.initial = Kernel(layout.expansion, (*propose(layout, rows, radius),))
-        standard = standardising(rows.y[start[0]], start[2], intercept)
-        self.rows = NoiseEstimator(
-            rows.y, rows.weight, layout, self.expanded, standard, start, variance_waves
-        )
-        owners = [term.priors() for term in self.initial.terms]
+        """`terms` are at the centres of their priors. The priors named in `fixed` are not tuned."""
+        self.data, self.X, self.expanded, self.intercept = data, data.X, data.expanded, intercept
+        self.kernel = self.initial = Kernel(data.layout.expansion, tuple(terms))
+        self.large, self.rows = data.large, NoiseEstimator(data, start, family)
+        owners = [term.priors() for term in terms]
         for owner in owners:
             owner |= {name: owner[name]._replace(delay=np.inf) for name in fixed}
-        self.optimiser = Optimiser([*owners, self.rows.priors(_STARTING_ROUNDS, transform)])
-        self.round, self.blocks = 0, list[Indices]()
+        self.optimiser = Optimiser([*owners, self.rows.priors(_STARTING_ROUNDS)])
+        self.round, self.blocks, self.stopped = 0, list[Indices](), False
 
     @property
     def noise_offsets(self) -> Offsets:
         return self.optimiser.offsets()[-1]
 
     def run(
-        self, on_round: Callable[[], bool], rescaled: Callable[[], list[Term]] | None = None
+        self,
+        on_round: Callable[[], bool],
+        stages: slice = slice(None),
+        rescaled: Callable[[], list[Term]] | None = None,
     ) -> None:
-        """Converge on small blocks, which is cheap, and then polish on large ones.
+        """Converge on small blocks, which is cheap, and in later stages polish on large ones.
 
         `rescaled` replaces the initial terms before each round.
         """
-        for size, rounds in schedule(self.large):
+        for size, rounds in schedule(self.large)[stages]:
             for taken in range(rounds):
+                if self.stopped:
+                    return
                 if self.round == SIMPLE_ROUNDS:
                     pairs = zip(self.initial.terms, self.optimiser.offsets(), strict=False)
                     self.rebase([term.refined(offsets) for term, offsets in pairs])
@@ -95,9 +88,7 @@ class Search:
                 if rescaled:
                     self.rebase(rescaled())
                     self.covariances = self.covariances_of(self.kernel)
-                settled = self.step()
-                if on_round():
-                    return
+                settled, self.stopped = self.step(), on_round()
                 if settled:
                     break
 
@@ -134,15 +125,36 @@ class Search:
         """Return one value a row from one array a block."""
         return np.concatenate(pieces)[np.argsort(np.concatenate(self.blocks))]
 
+    def leave_one_out(self) -> tuple[list[MarginalLikelihood], Floats, Floats, Floats]:
+        """Return the blocks and f's variance without each row.
+
+        Then f and its variance without just one of the row's replicates.
+        """
+        y, noise = self.rows.gaussian_rows(self.noise_offsets)
+        blocks = self.likelihoods(self.covariances, self.noise_offsets)
+        held_out = parallel_map(MarginalLikelihood.leave_one_out, blocks)
+        residual, variance = map(self.joined, zip(*held_out, strict=True))
+        left = 1 / (1 + variance / noise * (1 - 1 / self.rows.count))
+        return blocks, variance, y - residual * left, variance * left
+
+    def evidence(self) -> float:
+        """Return log p(y) in the user's units, with f and the hyperparameters integrated out.
+
+        As in expectation propagation, it is that of the Gaussian rows, corrected by the ratio of
+        each true row's leave-one-out density to its Gaussian row's.
+        """
+        rows, (blocks, _, *held_out) = self.rows, self.leave_one_out()
+        density = rows.weighed(self.noise_offsets, *held_out)[1].log_density
+        density = rows.count @ (density - (rows.side == 0) * np.log(rows.standard.unit))
+        gaussian = sum(block.value - block.leave_one_out_value for block in blocks)
+        return float(density + gaussian + self.optimiser.log_occam_factor(self.information))
+
     def step(self) -> bool:
         """Take one round, and return whether the search has converged."""
         rows, optimiser, offsets = self.rows, self.optimiser, self.noise_offsets
-        blocks = self.likelihoods(self.covariances, offsets)
-        held_out = parallel_map(MarginalLikelihood.leave_one_out, blocks)
-        residual, fit_variance = map(self.joined, zip(*held_out, strict=True))
-        fitted = rows.gaussian_rows(offsets)[0] - residual
-
-        gradient, information, non_gaussian = self.derivatives(blocks, fit_variance)
+        blocks, of_fit, *held_out = self.leave_one_out()
+        gradient, information, non_gaussian = self.derivatives(blocks, of_fit)
+        self.information = information
         if self.round > SIMPLE_ROUNDS:
             optimiser.update_priors(gradient, information)
         step, expected = optimiser.propose(gradient, information, self.round)
@@ -164,8 +176,8 @@ class Search:
         weight = rows.weight
         self.round += 1
         if self.round >= _STARTING_ROUNDS:
-            rows.update(offsets, fitted, fit_variance)
-        size = rows.weight + weight + _SMALL_WEIGHT * rows.sample_weight
+            rows.update(offsets, *held_out)
+        size = rows.weight + weight + _SMALL_WEIGHT * rows.count
         unsettled = np.mean(np.abs(rows.weight - weight) > _WEIGHT_CHANGE * size)
         first = len(self.large[0])
         slight = _SLIGHT_GAIN + first / BLOCK_ROWS + (len(weight) - first) / _FURTHER_ROWS
@@ -202,7 +214,7 @@ class Search:
 
     def residuals(self) -> Residuals:
         rows, dense = self.rows, self.dense
-        return Residuals(rows.residual[dense], rows.sample_weight[dense], rows.standard.unit)
+        return Residuals(rows.misfit[dense], self.data.weight[dense], rows.standard.unit)
 
     def noise(self) -> NoiseModel:
         fit_variance = float(np.median(self.rows.fit_variance[self.dense]))

@@ -1,5 +1,7 @@
 """A high-breakdown start: a row is an inlier if it agrees with the median of its neighbours."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -9,6 +11,7 @@ from steadfit._linalg.distance import negative_squared_distances
 from steadfit._linalg.quantiles import robust_deviation, typical_size
 from steadfit._linalg.threads import blocks, parallel_map
 from steadfit._model.transform import TargetTransform
+from steadfit._tuning.blocks import TuningRows
 
 _NEIGHBOURS, _MOST_NEIGHBOURS = 8, 24
 _OUTVOTED = 0.15  # the share of wrong rows that so few neighbours reliably outvote
@@ -23,26 +26,48 @@ _LASTING = 0.05  # a level that holds for this share of the rows is signal, wher
 _TIE_BREAK = 1e-10  # equal distances are settled by position, not by rounding
 
 
-def robust_start(
-    coordinates: Floats, y: Floats, groups: list[Indices]
-) -> tuple[tuple[Mask, Floats, float], float]:
-    """Return the inliers, each row's local median and y's deviation from it; and a radius."""
-    found = parallel_map(lambda rows: _within(coordinates[rows], y[rows]), groups)
-    inliers, medians, *sizes = zip(*found, strict=True)
+class Start(NamedTuple):
+    """The rows taken as valid, a rough fit in the user's units, and the noise's variance."""
+
+    inliers: Mask
+    fitted: Floats
+    transform: TargetTransform
+    variance: float
+    """In working units."""
+
+    @classmethod
+    def of(cls, y: Floats, inliers: Mask, fitted: Floats, noise: float, intercept: bool) -> "Start":
+        """Standardise the inliers to a root mean square of 1. `noise` is a deviation."""
+        centre = float(np.median(y[inliers])) if intercept else 0.0
+        offsets = y[inliers] - centre
+        unit = max(float(np.hypot.reduce(np.abs(offsets))) / len(offsets) ** 0.5, noise) or 1.0
+        low, high = min(float(offsets.min()) / unit, -0.01), max(float(offsets.max()) / unit, 0.01)
+        transform = TargetTransform(centre, unit, 0.0, low, high)
+        return cls(inliers, fitted, transform, (noise / unit) ** 2)
+
+
+def robust_start(rows: TuningRows, intercept: bool) -> tuple[Start, float]:
+    """Also return a distance over which the curve may change.
+
+    Where most rows lie at a floor or a ceiling, the others are judged among themselves as well.
+    """
+    coordinates, y, inside = rows.coordinates, rows.y, rows.recording.inside(rows.y)
+
+    def of_block(at: Indices) -> tuple[Mask, Floats, float, float]:
+        inliers, median, deviation = _within(coordinates[at], y[at])
+        if 1 < inside[at].sum() < len(at):
+            others, _, spread = _within(coordinates[at][inside[at]], y[at][inside[at]])
+            inliers[inside[at]] |= others
+            deviation = max(deviation, spread)
+        return inliers, median, deviation, _radius(coordinates[at], y[at])
+
+    inliers, medians, *sizes = zip(*parallel_map(of_block, rows.large), strict=True)
     deviation, radius = (float(np.quantile(each, 0.5, method="lower")) for each in sizes)
-    return (np.concatenate(inliers), np.concatenate(medians), deviation), radius
+    found = np.concatenate(inliers), np.concatenate(medians), deviation / 2**0.5
+    return Start.of(y, *found, intercept), radius
 
 
-def standardising(inliers: Floats, deviation: float, intercept: bool) -> TargetTransform:
-    """Return the transform that gives these targets a root mean square of 1."""
-    centre = float(np.median(inliers)) if intercept else 0.0
-    unit = float(np.hypot.reduce(np.abs(inliers - centre))) / len(inliers) ** 0.5
-    unit = max(unit, deviation) or 1.0
-    low, high = float(inliers.min() - centre) / unit, float(inliers.max() - centre) / unit
-    return TargetTransform(centre, unit, 0.0, min(low, -0.01), max(high, 0.01))
-
-
-def _within(coordinates: Floats, y: Floats) -> tuple[Mask, Floats, float, float]:
+def _within(coordinates: Floats, y: Floats) -> tuple[Mask, Floats, float]:
     count = len(y)
     neighbours = _nearest(coordinates, np.arange(count), _NEIGHBOURS)
     connected = ~_isolated_clusters(coordinates, y, neighbours)
@@ -58,7 +83,7 @@ def _within(coordinates: Floats, y: Floats) -> tuple[Mask, Floats, float, float]
         median, mad = _median_and_mad(y[_nearest(coordinates, np.flatnonzero(agree), more)])
     tolerance = np.maximum(AGREEMENT * deviation, _LOCAL_AGREEMENT * mad)
     inliers = connected & (np.abs(y - median) <= tolerance)
-    return inliers if inliers.any() else connected, median, deviation, _radius(coordinates, y)
+    return inliers if inliers.any() else connected, median, deviation
 
 
 def _radius(coordinates: Floats, y: Floats) -> float:

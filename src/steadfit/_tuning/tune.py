@@ -1,10 +1,12 @@
 """One specification from any mix of given and learned parameters."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.canonical import Sample
 from steadfit._model.layout import lay_out
+from steadfit._model.recording import Recording
 from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
 from steadfit._options import Options
@@ -14,13 +16,20 @@ from steadfit._tuning.named import tune_named
 
 
 def tune(
-    options: Options, sample: Sample, columns: tuple[Column, ...], on_round: Callable[[], bool]
+    options: Options,
+    sample: Sample,
+    columns: tuple[Column, ...],
+    recording: Recording,
+    on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, Function | None, float]:
     """Learn what the options leave open. Also return a warm start, if any, and its error."""
     if options.kernel is None:
-        return tune_default(options, sample, columns, on_round)
-    layout = lay_out(sample.rows.x, columns, segments=0)
+        return tune_default(options, sample, columns, recording, on_round)
+    layout, start = lay_out(sample.rows.x, columns, segments=0), None
     if options.kernel == "linear":
-        return *tune_linear(options, sample, layout), 0.0
-    # No warm start, so that a refit from the fitted attributes is the same fit.
-    return tune_named(options.kernel, options, sample, layout, on_round), None, 0.0
+        observations = sample.observations(recording.replicate_weight)
+        spec, start = tune_linear(options, sample, layout, observations)
+    else:
+        # No warm start, so that a refit from the fitted attributes is the same fit.
+        spec = tune_named(options.kernel, options, sample, layout, recording, on_round)
+    return replace(spec, recording=recording), start, 0.0

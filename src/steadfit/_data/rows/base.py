@@ -14,13 +14,14 @@ Result = TypeVar("Result")
 
 
 class Block(NamedTuple):
-    """Some rows. The last two are sᵢ and hᵢ of the objective, under a noise model."""
+    """Some rows. The last three are for the objective: sᵢ, hᵢ and the side of a censored row."""
 
     x: Array
     y: Array
     weight: Array
     scale: Array | None = None
     cap_offset: Array | None = None
+    side: Array | None = None
 
     def length(self) -> int:
         return len(self.y)
@@ -91,12 +92,12 @@ class Rows(ABC):
             drawn = np.sort(np.random.default_rng(seed).choice(total, size, replace=False))
         shares = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
         picks = [share - start for share, start in zip(shares, starts, strict=False)]
-        x, y, weight, _, _ = zip(*self.each(_pick, picks), strict=True)
+        x, y, weight, *_ = zip(*self.each(_pick, picks), strict=True)
         return Block(*map(np.concatenate, (x, y, weight)))
 
     def gather(self) -> Block:
         """Return a copy of all the rows, on their device."""
-        x, y, weight, _, _ = zip(*self.each(lambda part: part), strict=True)
+        x, y, weight, *_ = zip(*self.each(lambda part: part), strict=True)
         return Block(*map(namespace(self.device).concat, (x, y, weight)))
 
     def output(self, index: int) -> Self:

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit._data.rows.base import Block, Census, Rows
-from steadfit._linalg.backend import Floats, Indices
+from steadfit._data.rows.copies import copies
+from steadfit._linalg.backend import Floats, Indices, Mask
 from steadfit._linalg.threads import parallel_map
+
+_LEADING_ROWS, _LEVEL_ROWS, _MOST_RARE_LEVELS = 2000, 8, 25
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Distinct rows in random order, in memory."""
+    """Distinct rows in memory, in random order but for rare levels first and copies last."""
 
     rows: Block
     destination: Indices
@@ -19,13 +22,40 @@ class Sample:
     complete: bool
     count: int
     """About how many distinct rows the whole table has."""
+    copies: int = 0
 
     @classmethod
-    def of(cls, rows: Rows, size: int, seed: int, census: Census) -> "Sample":
+    def of(cls, rows: Rows, size: int, seed: int, census: Census, labels: list[int]) -> "Sample":
+        """`labels` are the columns of categories."""
         drawn, total = rows.sample(size, seed, census), sum(census.counts)
         merged, destination = canonical(drawn, seed)
         count = round(total * len(merged.y) / len(drawn.y))
-        return cls(merged, destination, len(drawn.y) == total, count)
+        copied = copies(merged)
+        order = np.lexsort((~_first_of_rare_levels(merged.x[:, labels]), copied))
+        merged, destination = merged.take(order), np.argsort(order)[destination]
+        return cls(merged, destination, len(drawn.y) == total, count, int(copied.sum()))
+
+    @property
+    def independent(self) -> Block:
+        return self.rows.take(slice(len(self.rows.y) - self.copies))
+
+    def observations(self, replicate_weight: float) -> float:
+        """Return about how many independent readings the whole table has."""
+        weight = self.independent.weight
+        held = weight.sum() / replicate_weight if replicate_weight else len(weight)
+        return float(held * self.count / len(self.rows.y))
+
+
+def _first_of_rare_levels(codes: Floats) -> Mask:
+    """Mark a few rows of each level that the leading rows would miss."""
+    marked = np.zeros(len(codes), dtype=bool)
+    for column in codes.T if len(codes) > _LEADING_ROWS else ():
+        _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+        leading = np.bincount(level[:_LEADING_ROWS], minlength=len(counts))
+        rare = np.flatnonzero(leading < np.minimum(counts, _LEVEL_ROWS))
+        for index in rare[np.argsort(-counts[rare], kind="stable")][:_MOST_RARE_LEVELS]:
+            marked[np.flatnonzero(level == index)[:_LEVEL_ROWS]] = True
+    return marked
 
 
 def canonical(block: Block, seed: int) -> tuple[Block, Indices]:

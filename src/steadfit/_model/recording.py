@@ -1,0 +1,128 @@
+"""How the targets were written down: rounding, floors, limits, placeholders and repeats.
+
+A density is unbounded at a tie, so tied values must not be taken as exact draws. One at a floor, a
+ceiling or a detection limit has the probability of a half-line (Tobin, 1958). Any other has the
+variance of its rounding besides that of the noise.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from steadfit._data.rows.base import Block
+from steadfit._data.training import Limits
+from steadfit._linalg.backend import Array, Floats, Mask, like, namespace
+
+_TIE_SHARE, _TIE_ROWS = 0.05, 4  # a value that more rows than both of these share is a tie
+_PILE = 2.0  # deviations of a Poisson count by which a floor's rows outnumber the next value's
+_BELOW_ZERO = 0.05  # of the zeros: so few negative values do not disprove a floor there
+_ON_GRID = 0.8  # the share of rows that shows a grid; wrong values need not lie on it
+_COARSE = 0.25  # of the mean absolute deviation: with longer steps, a floor is just one more value
+
+
+def _none() -> Floats:
+    return np.zeros(0)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """All in the user's units."""
+
+    placeholders: Floats = field(default_factory=_none)
+    below: Floats = field(default_factory=_none)
+    """Values that stand for anything at or below them."""
+    above: Floats = field(default_factory=_none)
+    ties: Floats = field(default_factory=_none)
+    step: float = 0.0
+    """Of the grid that the ties lie on, if there is one."""
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    replicate_weight: float = 0.0
+    """The weight of one reading if equal rows are replicates, or 0 if they are copies."""
+
+    @classmethod
+    def of(cls, rows: Block, limits: Limits, codes: Floats) -> Self:
+        """Read it off distinct rows, which are without the placeholders in `codes`."""
+        known = cls(codes, np.array(limits.below), np.array(limits.above))
+        known = replace(known, replicate_weight=_replicate_weight(rows))
+        exact = known.sides(rows.y) == 0
+        values, which = np.unique(rows.y[exact].clip(-1e300, 1e300), return_inverse=True)
+        counts = np.bincount(which, known.replicates(rows.weight)[exact])
+        if len(values) < 2:
+            return known
+        ties = values[counts > max(_TIE_SHARE * counts.sum(), _TIE_ROWS)]
+        floor, ceiling = _floor(values, counts), 0 - _floor(-values[::-1], counts[::-1])
+        step = _step(values, counts, ties[0]) if len(ties) else 0.0
+        return replace(known, ties=ties, step=step, floor=floor, ceiling=ceiling)
+
+    def censoring_the_ends(self, y: Floats) -> Self:
+        """Return the recording in which the floor and the ceiling stand for half-lines."""
+        inside = y[self.inside(y)]
+        if not len(inside) or self.step > _COARSE * np.median(np.abs(inside - np.median(y))):
+            return self
+        below, above = np.append(self.below, self.floor), np.append(self.above, self.ceiling)
+        ties = np.setdiff1d(self.ties, [self.floor, self.ceiling])
+        below, above = below[np.isfinite(below)], above[np.isfinite(above)]
+        return replace(self, below=below, above=above, ties=ties)
+
+    @property
+    def censored(self) -> bool:
+        return bool(len(self.below) or len(self.above))
+
+    def inside(self, y: Floats) -> Mask:
+        """Mark the targets that lie at no floor, ceiling or limit."""
+        return (y != self.floor) & (y != self.ceiling) & (self.sides(y) == 0)
+
+    def sides(self, y: Array) -> Array:
+        """Return −1 where the true value is at most y, 1 where it is at least y, and else 0."""
+        return like(among(y, self.above), y, "float64") - like(among(y, self.below), y, "float64")
+
+    def replicates(self, weight: Floats) -> Floats:
+        """Return how many independent readings each distinct row stands for."""
+        return weight / self.replicate_weight if self.replicate_weight else np.ones(len(weight))
+
+    def rounded(self, y: Array) -> Array:
+        if not (self.step and len(self.ties)):
+            return y
+        origin = float(self.ties[0])
+        return origin + self.step * namespace(y).round((y - origin) / self.step)
+
+
+def among(y: Array, values: Floats) -> Array:
+    return namespace(y).any(y[:, None] == like(values, y), axis=1)
+
+
+def _floor(values: Floats, counts: Floats) -> float:
+    """Return a repeated zero with next to nothing below it, or a least value where rows pile up."""
+    zeros = counts[values == 0].sum()
+    if zeros > 1 and counts[values < 0].sum() <= _BELOW_ZERO * zeros < np.inf and values[-1] > 0:
+        return 0.0
+    piled = counts[0] - counts[1] > _PILE * (counts[0] + counts[1]) ** 0.5
+    return float(values[0]) if piled else -np.inf
+
+
+def _step(values: Floats, counts: Floats, origin: float) -> float:
+    """Return the usual distance between repeated values, if most other rows lie on that grid."""
+    gaps, others = np.diff(values[counts > 1]), values != origin
+    step = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else np.inf
+    position = (values[others] - origin).clip(-1e9 * step, 1e9 * step) / step
+    on_grid = np.abs(position - position.round()) < 1e-3
+    return step if len(gaps) and np.average(on_grid, weights=counts[others]) > _ON_GRID else 0.0
+
+
+def _replicate_weight(rows: Block) -> float:
+    """Equal rows are replicates if chance can explain them.
+
+    It can if most of them have a value that other settings give too, at a setting that also gave
+    other values.
+    """
+    if rows.weight.max() > 2**53 or (rows.weight % 1).any() or np.ptp(rows.weight) == 0:
+        return 0.0
+    unit = float(np.gcd.reduce(rows.weight.astype(np.int64)))
+    settings = np.ascontiguousarray(np.nan_to_num(rows.x, nan=np.inf) + 0.0)
+    by_chance = np.ones(len(rows.y), dtype=bool)
+    for keys in (rows.y, settings.view(f"V{settings.itemsize * settings.shape[1]}")[:, 0]):
+        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        by_chance &= counts[which] > 1
+    return unit if np.average(by_chance, weights=rows.weight - unit) > 0.5 else 0.0
