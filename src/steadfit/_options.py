@@ -31,6 +31,11 @@ class Options:
     centres: int | None = None
     seed: int = 0
 
+    @property
+    def likelihood(self) -> bool:
+        """Whether the loss is left to be the negative log density of the learned noise."""
+        return self.kernel is None and self.loss is None and self.kind is Cauchy
+
 
 def check(parameters: dict[str, Any], columns: int) -> Options:
     """Return the options that the estimator's parameters stand for, or name the one at fault."""

@@ -10,7 +10,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import expit, ndtri, stdtr, stdtrit
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
@@ -33,7 +33,7 @@ _SLIGHT_GAIN = 0.2  # in log-likelihood
 _LEVELS = 2001
 _STRATA = 16  # of a censored row's half-line
 _PRIOR_ROWS = 30  # what the Student-t's quantiles count for beside the empirical ones
-_BLANK_PRIOR_ROWS = 3  # what the fit's own change counts for beside rows with a missing cell
+_BLANK_PRIOR_LOG_ODDS = 4  # that a blank costs what it changes in the fit, whatever its rows say
 _BODY, _TAIL, _TAIL_ROWS = 2 / 3, 0.95, 20  # quantiles of |residual|; the second needs so many rows
 _LEAST_T_SCALE, _LEAST_GAUSSIAN_SCALE = 0.01, 0.3  # for residuals that are mostly ties
 _HEAVIEST_TAIL = 1.6  # that scores allow for: too little for errors to hide in
@@ -94,8 +94,11 @@ def _checked(expected: Floats, blank: Floats, residual: Floats, of_fit: Floats) 
     complete = ~blank.any(axis=1)
     excess = squares - of_fit - (np.mean((squares - of_fit)[complete]) if complete.any() else usual)
     shares = blank * expected / (blank @ expected + 1e-300)[:, None]
-    total = np.maximum(excess @ shares, 0) + _BLANK_PRIOR_ROWS * expected
-    return total / (blank.sum(axis=0) + _BLANK_PRIOR_ROWS)
+    count = blank.sum(axis=0)
+    observed = np.maximum(excess @ shares, 0) / np.maximum(count, 1)
+    ratio = (observed + np.median(usual)) / (expected + np.median(usual) + 1e-300) + 1e-300
+    log_odds = count * (ratio - 1 - np.log(ratio)) / 2 - _BLANK_PRIOR_LOG_ODDS
+    return expected + expit(log_odds) * (observed - expected)
 
 
 def _uncensored(standard: Floats, weight: Floats, side: Floats, df: float) -> tuple[Floats, Floats]:

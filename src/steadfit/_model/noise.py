@@ -26,6 +26,7 @@ from steadfit.losses import Cauchy
 
 FAR = 1e40  # errors beyond this are all alike
 LEAST_VALID_SHARE = 0.1
+LARGEST_LOG_VARIANCE = 25.0  # far above that of the target itself
 _CLUSTER_STD = 0.25  # of log|e| among wrong values of one kind, such as a slipped unit
 _TAIL_RATE = 2.8  # puts the bulk of q's tail around the cluster
 _NOTABLE_FACTOR = 1.1  # a change of the scale that is worth reporting
@@ -73,7 +74,8 @@ class NoiseModel:
             if len(self.expansion.fill) > X.shape[1]:
                 seen = xp.concat([seen, fitted[rows, None]], axis=1)
             parts.append(self.expansion(seen) @ like(self.slopes, X))
-        return self.floor + xp.exp(self.intercept + xp.concat(parts)) * self.of_weight(weight)
+        exponent = xp.clip(self.intercept + xp.concat(parts), None, LARGEST_LOG_VARIANCE)
+        return self.floor + xp.exp(exponent) * self.of_weight(weight)
 
     def of_weight(self, weight: Array) -> Array:
         """Return w⁻ᵖ. A row without weight counts as a typical one."""

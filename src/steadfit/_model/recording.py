@@ -15,9 +15,10 @@ from steadfit._data.training import Limits
 from steadfit._linalg.backend import Array, Floats, Mask, like, namespace
 
 _TIE_SHARE, _TIE_ROWS = 0.05, 4  # a value that more rows than both of these share is a tie
+_TIED = 0.25  # ties that have a smaller share of the rows between them do no harm
 _PILE = 2.0  # deviations of a Poisson count by which a floor's rows outnumber the next value's
 _BELOW_ZERO = 0.05  # of the zeros: so few negative values do not disprove a floor there
-_ON_GRID = 0.8  # the share of rows that shows a grid; wrong values need not lie on it
+_ON_GRID = 0.85  # the share of rows that shows a grid; wrong values need not lie on it
 _COARSE = 0.25  # of the mean absolute deviation: with longer steps, a floor is just one more value
 
 
@@ -42,8 +43,11 @@ class Recording:
     """The weight of one reading if equal rows are replicates, or 0 if they are copies."""
 
     @classmethod
-    def of(cls, rows: Block, limits: Limits, codes: Floats) -> Self:
-        """Read it off distinct rows, which are without the placeholders in `codes`."""
+    def of(cls, rows: Block, limits: Limits, codes: Floats, cut: bool) -> Self:
+        """Read it off distinct rows, which are without the placeholders in `codes`.
+
+        With `cut`, ties at the floor and the ceiling stand for half-lines.
+        """
         known = cls(codes, np.array(limits.below), np.array(limits.above))
         known = replace(known, replicate_weight=_replicate_weight(rows))
         exact = known.sides(rows.y) == 0
@@ -51,20 +55,17 @@ class Recording:
         counts = np.bincount(which, known.replicates(rows.weight)[exact])
         if len(values) < 2:
             return known
-        ties = values[counts > max(_TIE_SHARE * counts.sum(), _TIE_ROWS)]
         floor, ceiling = _floor(values, counts), 0 - _floor(-values[::-1], counts[::-1])
-        step = _step(values, counts, ties[0]) if len(ties) else 0.0
+        step = _step(values, counts)
+        tied = counts > max(_TIE_SHARE * counts.sum(), _TIE_ROWS)
+        inside = rows.y[exact & (rows.y != floor) & (rows.y != ceiling)]
+        reach = np.quantile(np.abs(inside - np.median(rows.y)), 0.75) if len(inside) else 0.0
+        if cut and step < _COARSE * reach:
+            low, high = tied & (values == floor), tied & (values == ceiling)
+            below, above = np.append(known.below, values[low]), np.append(known.above, values[high])
+            known, tied = replace(known, below=below, above=above), tied & ~low & ~high
+        ties = values[tied & (counts[tied].sum() > _TIED * counts.sum())]
         return replace(known, ties=ties, step=step, floor=floor, ceiling=ceiling)
-
-    def censoring_the_ends(self, y: Floats) -> Self:
-        """Return the recording in which the floor and the ceiling stand for half-lines."""
-        inside = y[self.inside(y)]
-        if not len(inside) or self.step > _COARSE * np.median(np.abs(inside - np.median(y))):
-            return self
-        below, above = np.append(self.below, self.floor), np.append(self.above, self.ceiling)
-        ties = np.setdiff1d(self.ties, [self.floor, self.ceiling])
-        below, above = below[np.isfinite(below)], above[np.isfinite(above)]
-        return replace(self, below=below, above=above, ties=ties)
 
     @property
     def censored(self) -> bool:
@@ -102,13 +103,17 @@ def _floor(values: Floats, counts: Floats) -> float:
     return float(values[0]) if piled else -np.inf
 
 
-def _step(values: Floats, counts: Floats, origin: float) -> float:
-    """Return the usual distance between repeated values, if most other rows lie on that grid."""
-    gaps, others = np.diff(values[counts > 1]), values != origin
-    step = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else np.inf
-    position = (values[others] - origin).clip(-1e9 * step, 1e9 * step) / step
-    on_grid = np.abs(position - position.round()) < 1e-3
-    return step if len(gaps) and np.average(on_grid, weights=counts[others]) > _ON_GRID else 0.0
+def _step(values: Floats, counts: Floats) -> float:
+    """Return the usual gap between repeated values, or between any, if the rows lie on its grid."""
+    origin = values[counts.argmax()]
+    for gaps in np.diff(values[counts > 1]), np.diff(values):
+        if len(gaps) and counts.max() > 1:
+            step, others = float(np.quantile(gaps, 0.5, method="lower")), values != origin
+            position = (values[others] - origin).clip(-1e9 * step, 1e9 * step) / step
+            on_grid = np.abs(position - position.round()) < 1e-3
+            if np.average(on_grid, weights=counts[others]) > _ON_GRID:
+                return step
+    return 0.0
 
 
 def _replicate_weight(rows: Block) -> float:

@@ -17,7 +17,7 @@ class TermSummary:
     Attributes
     ----------
     kind : str
-        "linear", "curve", "group", or the name of a stationary kernel such as "gaussian".
+        "linear", "curve", "group", "step", or the name of a stationary kernel such as "gaussian".
     columns : tuple of str
         The columns that it depends on.
     parameters : dict
@@ -79,4 +79,4 @@ def _text(value: Any, separator: str = ", ") -> str:
         return separator.join([*value[:_LISTED], *more])
     if isinstance(value, np.ndarray):
         return f"from {number(value.min())} to {number(value.max())}"
-    return number(value)
+    return value if isinstance(value, str) else number(value)

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from steadfit._linalg.backend import Array, namespace
+from steadfit._linalg.backend import Array, Floats, namespace
 
 _LARGEST = 1e300
+_WIDEST_RATIO = 1e10  # to the median; beyond it, 1 + c·u would lose its digits
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,19 @@ class TargetTransform:
     curvature: float = 0.0
     low: float = -1.0
     high: float = 1.0
+
+    @classmethod
+    def logarithmic(cls, y: Floats) -> Self | None:
+        """Return log|y| over the targets of the median's sign, with a spread of 1, if they vary."""
+        sign = np.sign(np.median(y)) if len(y) else 0
+        sizes = np.abs(y[np.sign(y) == sign])
+        if not sign or len(sizes) < 2 or not np.ptp(sizes):
+            return None
+        middle = float(np.median(sizes))
+        sizes = sizes.clip(middle / _WIDEST_RATIO, min(middle * _WIDEST_RATIO, _LARGEST))
+        spread, ends = float(np.log(sizes).std()), np.array([sizes.min(), sizes.max()])
+        low, high = sorted(sign * (ends / middle - 1) / spread)
+        return cls(sign * middle, middle * spread, sign * spread, low, high) if low < 0 < high else None
 
     def curved(self, log_ratio: float) -> Self:
         """Return the transform whose derivative falls by exp(log_ratio) more from low to high."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -19,9 +18,9 @@ from steadfit._options import Options
 from steadfit._tuning.blocks import BLOCK_ROWS, TuningRows, tuning_rows
 from steadfit._tuning.matching import least_noise, plain_transform
 from steadfit._tuning.noise import NoiseFamily
-from steadfit._tuning.rivals import best_search
+from steadfit._tuning.rivals import Contest
 from steadfit._tuning.screening import is_diffuse, screen
-from steadfit._tuning.search import Search
+from steadfit._tuning.search import LATER_STAGES, Search
 from steadfit.losses import Cauchy, KinkedLoss, Squared
 
 _VARIANCE_WAVES = 8  # shared among the columns
@@ -45,11 +44,14 @@ def tune_default(
 ) -> tuple[ModelSpec, Function | None, float]:
     intercept, rows = options.fit_intercept, sample.independent
     first, family = rows.take(slice(BLOCK_ROWS)), NoiseFamily(robust=options.kind is not Squared)
-    likelihood = options.loss is None and options.kind is Cauchy
-    if likelihood:
-        recording = recording.censoring_the_ends(rows.y)
+    if likelihood := options.likelihood:
         family = NoiseFamily(intercept, _VARIANCE_WAVES)
-    searched = partial(_screened_search, columns, recording, intercept, on_round)
+
+    def searched(rows: Block, family: NoiseFamily) -> Search:
+        search = _screened(columns, recording, intercept, on_round, rows, family).winner()
+        search.run(on_round, LATER_STAGES)
+        return search
+
     if isinstance(options.loss, KinkedLoss) and options.loss.level != 0.5:
         # A quantile curve has the shape of the noise as well as that of the median.
         median = searched(first, NoiseFamily(waves=_VARIANCE_WAVES))
@@ -58,7 +60,7 @@ def tune_default(
 
     kernel, noise = search.kernel, search.noise()
     count = sample.observations(recording.replicate_weight)
-    transform = search.rows.transform(search.noise_offsets["transform"])
+    transform = search.transform()
     least = least_noise(kernel.mean_variance(kernel.features(search.X, search.expanded)[1]), count)
     if likelihood:
         noise = replace(noise, floor=max(noise.floor, least))
@@ -76,20 +78,20 @@ def tune_default(
     return replace(spec, noise=noise if likelihood else None), *search.warm_start()
 
 
-def _screened_search(
+def _screened(
     columns: tuple[Column, ...],
     recording: Recording,
     intercept: bool,
     on_round: Callable[[], bool],
     rows: Block,
     family: NoiseFamily,
-) -> Search:
+) -> Contest:
     """In a wide table, add columns to the distance until the residuals depend on no other.
 
     If they depend a little on many, all the columns are tried too, and held-out errors decide.
     """
 
-    def searched(major: Mask) -> Search:
+    def searched(major: Mask) -> Contest:
         count = int(major.sum())
         if count <= _SEGMENTS:
             most = max(min(_SEGMENTS // count, len(rows.y) // _SEGMENT_ROWS), 2)
@@ -99,7 +101,7 @@ def _screened_search(
             layout = lay_out(rows.x, columns, 0)
             layout = layout.in_units(spreads(rows.x, layout))
         data = TuningRows.of(*tuning_rows(rows, layout), layout, recording)
-        return best_search(data, family, intercept, on_round)
+        return Contest.open(data, family, intercept, on_round)
 
     width, everything = len(columns), np.ones(len(columns), dtype=bool)
     if width * _AMPLE_SEGMENTS <= _SEGMENTS:
@@ -107,26 +109,25 @@ def _screened_search(
     p_values, _ = screen(rows.x[:_SCREENED_ROWS], rows.y[:_SCREENED_ROWS], columns)
     major, diffuse = p_values <= max(_FIRST_ADMITTED / width, p_values.min()), False
     for _ in range(_MOST_SEARCHES):
-        search = searched(major)
-        p_values, curvatures = screen(search.X, search.rows.misfit, columns)
+        contest = searched(major)
+        p_values, curvatures = screen(contest.data.X, contest.search.rows.misfit, columns)
         added = ~major & (p_values < _LATER_ADMITTED / width)
         major = major | added
         diffuse = diffuse or is_diffuse(curvatures[~major])
         if not added.any() or (diffuse and major.mean() > _CROWDED):
             break
     if not diffuse:
-        return search
-    candidates = search, searched(everything)
-    errors = [_expected_errors(each)[:BLOCK_ROWS] for each in candidates]
+        return contest
+    candidates = contest, searched(everything)
+    errors = [_expected_errors(each.search)[:BLOCK_ROWS] for each in candidates]
     loss = Cauchy(float(np.median(np.abs(errors))) or 1.0)
     return candidates[int(np.argmin([loss.rho(each).sum() for each in errors]))]
 
 
 def _expected_errors(search: Search) -> Floats:
     """Return the errors to expect on rows like the search's, in the user's units."""
-    rows, offset = search.rows, search.noise_offsets["transform"]
-    held_out = rows.transform(offset).inverse(rows.transformed(offset)[0] - rows.misfit)
-    return (rows.y - held_out).clip(-1e100, 1e100) * search.optimism**0.5
+    errors = (search.rows.y - search.held_out()) * (search.rows.misfit != 0)
+    return errors.clip(-1e100, 1e100) * search.optimism**0.5
 
 
 def _quantile_shift(search: Search, level: float) -> Floats:

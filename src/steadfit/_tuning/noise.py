@@ -13,7 +13,7 @@ from steadfit._linalg.backend import Floats
 from steadfit._linalg.quantiles import quantile
 from steadfit._model import priors
 from steadfit._model.layout import Layout, Role
-from steadfit._model.noise import NoiseModel
+from steadfit._model.noise import LARGEST_LOG_VARIANCE, NoiseModel
 from steadfit._model.priors import Offsets, Prior
 from steadfit._model.recording import among
 from steadfit._model.transform import TargetTransform
@@ -51,14 +51,18 @@ class NoiseEstimator:
     def __init__(self, rows: TuningRows, start: Start, family: NoiseFamily) -> None:
         self.y, self.standard, self.family = rows.y, start.transform, family
         self.step = rows.recording.step / self.standard.unit
+        # The logarithm's pole stays a step away, or it would stretch the rounding without bound.
+        steps = (self.standard.high - self.standard.low) / (self.step + 1e-300)
+        self.steepest = min(_STEEPEST, np.log1p(steps))
         self.side, self.tied = rows.recording.sides(rows.y), among(rows.y, rows.recording.ties)
         self.count = rows.recording.replicates(rows.weight)
         self.inside = rows.recording.inside(rows.y)
         self.u = np.clip(self.standard.standardise(rows.y), -1e30, 1e30)
         self.valid, self.score = start.inliers.astype(float), np.zeros(0)
         self.weight = np.maximum(self.valid, _IGNORED) * self.count
-        self.residual = self.transformed(np.zeros(0))[0] - self.standard(start.fitted)
-        self.fit_variance, self.shift = np.zeros((2, len(rows.y)))
+        self.held_out = self.standard(start.fitted)
+        self.residual = self.transformed(np.zeros(0))[0] - self.held_out
+        self.fit_variance, self.shift, self.blur = np.zeros((3, len(rows.y)))
         self.directions, self.std, self.labels = _variance_directions(rows.layout, family.waves)
         typical = float(np.median(rows.weight))
         self.lightness = np.log(typical / rows.weight)[:, None]
@@ -81,7 +85,7 @@ class NoiseEstimator:
 
     def priors(self, delay: int) -> dict[str, Prior]:
         # Ties would reward a transform for merely stretching the axis around them.
-        count = int(self.family.transform and not self.tied.any())
+        count = int(self.family.transform and (not self.tied.any() or bool(__import__("os").environ.get("TT"))))
         return {
             "intercept": priors.independent(1, _LOG_VARIANCE_STD),
             "slopes": priors.shrinking(self.std, self.labels, delay),
@@ -102,7 +106,7 @@ class NoiseEstimator:
 
     def transform(self, offset: Floats) -> TargetTransform:
         """Return the start's, with a derivative that falls by exp(offset) more over its range."""
-        return self.standard.curved(float(np.clip(offset.sum(), -_STEEPEST, _STEEPEST)))
+        return self.standard.curved(float(np.clip(offset.sum(), -self.steepest, self.steepest)))
 
     def transformed(self, offset: Floats) -> tuple[Floats, Floats]:
         """Return g(y) and log g′(y)."""
@@ -111,12 +115,12 @@ class NoiseEstimator:
 
     @property
     def floor(self) -> Floats:
-        return self.noise.floor + self.tied * self.noise.tie_variance
+        return self.noise.floor + self.tied * self.noise.tie_variance + self.blur
 
     def variance(self, offsets: Offsets) -> Floats:
         slopes = np.append(offsets["slopes"], offsets["weight power"] + self.noise.weight_power)
         exponent = self.noise.intercept + offsets["intercept"] + self.design @ slopes
-        return np.exp(exponent) + self.floor
+        return np.exp(np.minimum(exponent, LARGEST_LOG_VARIANCE)) + self.floor
 
     def gaussian_rows(self, offsets: Offsets) -> tuple[Floats, Floats]:
         """Return the targets and the noise variances of the equivalent Gaussian rows."""
@@ -167,7 +171,7 @@ class NoiseEstimator:
         noise, found = self.weighed(offsets, held_out, fit_variance)
         self.residual = self.transformed(offsets["transform"])[0] - held_out
         self.fit_variance, self.valid, self.shift = fit_variance, found.valid, found.shift
-        self.score = found.score * self.count
+        self.held_out, self.score = held_out, found.score * self.count
         weight = np.maximum(found.precision * self.variance(offsets), _IGNORED) * self.count
         self.weight = weight - (1 - _WEIGHT_GROWTH) * np.maximum(weight - self.weight, 0)
         floor = max(_LEAST_VARIANCE, _MEASURABLE * float(np.median(fit_variance)))

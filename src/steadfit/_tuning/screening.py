@@ -30,8 +30,8 @@ def screen(X: Floats, y: Floats, columns: tuple[Column, ...]) -> tuple[Floats, F
     Return each column's Bonferroni p-value, and its statistic for a curve: a χ² of one degree of
     freedom if there is none.
     """
-    level = _normal_scores(y)
-    spread = _normal_scores(np.abs(level))
+    level = normal_scores(y)
+    spread = normal_scores(np.abs(level))
 
     def of_column(index: int) -> tuple[Floats, float]:
         fine = coarse = _bins(X[:, index], columns[index])
@@ -52,7 +52,7 @@ def screen(X: Floats, y: Floats, columns: tuple[Column, ...]) -> tuple[Floats, F
     return _TESTS * least, curvature
 
 
-def _normal_scores(values: Floats) -> Floats:
+def normal_scores(values: Floats) -> Floats:
     scores = ndtri(rankdata(values) / (len(values) + 1))
     return (scores - scores.mean()) / (scores.std() or 1.0)
 

@@ -11,6 +11,7 @@ It ends when a step promises little and hardly any weight has changed.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from steadfit._model.noise import NoiseModel
 from steadfit._model.priors import SIMPLE_ROUNDS, Offsets
 from steadfit._model.solution import Function
 from steadfit._model.terms.base import Term
+from steadfit._model.transform import TargetTransform
 from steadfit._tuning.blocks import BLOCK_ROWS, TuningRows, schedule, split
 from steadfit._tuning.marginal_likelihood import MarginalLikelihood, prior_covariance
 from steadfit._tuning.matching import Residuals
@@ -30,6 +32,7 @@ from steadfit._tuning.noise import NoiseEstimator, NoiseFamily
 from steadfit._tuning.optimiser import Optimiser
 from steadfit._tuning.start import Start
 
+FIRST_STAGE, LATER_STAGES = slice(1), slice(1, None)
 _STARTING_ROUNDS = 3  # in which only the start's inliers shape the kernel, under constant noise
 _LEAST_ROUNDS = 10
 _STEP_LENGTHS = 1.0, 0.35, 0.1
@@ -92,6 +95,13 @@ class Search:
                 if settled:
                     break
 
+    def transform(self) -> TargetTransform:
+        return self.rows.transform(self.noise_offsets["transform"])
+
+    def held_out(self) -> Floats:
+        """Return each row's leave-one-out prediction, in the user's units."""
+        return self.transform().inverse(self.rows.held_out)
+
     def rebase(self, terms: list[Term]) -> None:
         """Take the offsets from these initial terms."""
         self.initial = replace(self.initial, terms=tuple(terms))
@@ -137,13 +147,17 @@ class Search:
         left = 1 / (1 + variance / noise * (1 - 1 / self.rows.count))
         return blocks, variance, y - residual * left, variance * left
 
-    def evidence(self) -> float:
+    def evidence(self, resolution: float) -> float:
         """Return log p(y) in the user's units, with f and the hyperparameters integrated out.
 
         As in expectation propagation, it is that of the Gaussian rows, corrected by the ratio of
-        each true row's leave-one-out density to its Gaussian row's.
+        each true row's leave-one-out density to its Gaussian row's. The targets are blurred by
+        noise of the deviation `resolution`.
         """
-        rows, (blocks, _, *held_out) = self.rows, self.leave_one_out()
+        blurred = copy(self)
+        rows = blurred.rows = copy(self.rows)
+        rows.blur = (resolution / rows.standard.unit * self.transform().derivative(rows.y)) ** 2
+        blocks, _, *held_out = blurred.leave_one_out()
         density = rows.weighed(self.noise_offsets, *held_out)[1].log_density
         density = rows.count @ (density - (rows.side == 0) * np.log(rows.standard.unit))
         gaussian = sum(block.value - block.leave_one_out_value for block in blocks)

@@ -22,7 +22,7 @@ _PROBES = 200  # rows around which the correlation length is measured
 _CORRELATED, _UNCORRELATED = 0.5, 0.7
 _LINK = 4  # lower quartiles of the steps between neighbours; a smaller step joins a cluster
 _CLIFF, _LEAST_CLUSTER = 8, 3  # median absolute deviations, and rows, that make a stuck run
-_LASTING = 0.05  # a level that holds for this share of the rows is signal, wherever it lies
+_MINORITY = 0.3  # the share of the rows from which a cluster is the curve's own
 _TIE_BREAK = 1e-10  # equal distances are settled by position, not by rounding
 
 
@@ -44,6 +44,12 @@ class Start(NamedTuple):
         low, high = min(float(offsets.min()) / unit, -0.01), max(float(offsets.max()) / unit, 0.01)
         transform = TargetTransform(centre, unit, 0.0, low, high)
         return cls(inliers, fitted, transform, (noise / unit) ** 2)
+
+    @classmethod
+    def trusting(cls, y: Floats, fitted: Floats, intercept: bool) -> "Start":
+        """Take every row as valid."""
+        noise = float(np.hypot.reduce(np.abs(y - fitted))) / len(y) ** 0.5
+        return cls.of(y, np.ones(len(y), dtype=bool), fitted, noise, intercept)
 
 
 def robust_start(rows: TuningRows, intercept: bool) -> tuple[Start, float]:
@@ -69,10 +75,10 @@ def robust_start(rows: TuningRows, intercept: bool) -> tuple[Start, float]:
 
 def _within(coordinates: Floats, y: Floats) -> tuple[Mask, Floats, float]:
     count = len(y)
-    neighbours = _nearest(coordinates, np.arange(count), _NEIGHBOURS)
+    neighbours = nearest(coordinates, np.arange(count), _NEIGHBOURS)
     connected = ~_isolated_clusters(coordinates, y, neighbours)
     if not connected.all():
-        neighbours = _nearest(coordinates, np.flatnonzero(connected), _NEIGHBOURS)
+        neighbours = nearest(coordinates, np.flatnonzero(connected), _NEIGHBOURS)
     median, mad = _median_and_mad(y[neighbours])
     deviation = robust_deviation(y - median)
     agree = connected & (np.abs(y - median) <= AGREEMENT * deviation)
@@ -80,7 +86,7 @@ def _within(coordinates: Floats, y: Floats) -> tuple[Mask, Floats, float]:
     if wrong > _OUTVOTED and agree.any():
         more = int(_NEIGHBOURS * (wrong / _OUTVOTED) ** 2)
         more = min(more, _MOST_NEIGHBOURS, count // _NEIGHBOURS)
-        median, mad = _median_and_mad(y[_nearest(coordinates, np.flatnonzero(agree), more)])
+        median, mad = _median_and_mad(y[nearest(coordinates, np.flatnonzero(agree), more)])
     tolerance = np.maximum(AGREEMENT * deviation, _LOCAL_AGREEMENT * mad)
     inliers = connected & (np.abs(y - median) <= tolerance)
     return inliers if inliers.any() else connected, median, deviation
@@ -92,12 +98,12 @@ def _radius(coordinates: Floats, y: Floats) -> float:
     squares = -negative_squared_distances(coordinates[probes], coordinates)
     squares += _TIE_BREAK * np.arange(count)
     most = min(int(2 * count**0.5), count - 1)
-    nearest = np.argsort(squares, axis=1)[:, : most + 1]
-    changes = np.median(np.abs(y[probes, None] - y[nearest]), axis=0)
+    near = np.argsort(squares, axis=1)[:, : most + 1]
+    changes = np.median(np.abs(y[probes, None] - y[near]), axis=0)
     sill = np.median(np.abs(y[probes] - np.roll(y[probes], 77)))  # the order is random
     beyond = np.flatnonzero(changes > _UNCORRELATED * sill)
     rank = beyond[0] if len(beyond) and changes[1:3].max(initial=0) < _CORRELATED * sill else most
-    square = np.median(squares[np.arange(len(nearest)), nearest[:, rank]])
+    square = np.median(squares[np.arange(len(near)), near[:, rank]])
     return float(np.sqrt(square + count**-2.0))
 
 
@@ -106,15 +112,22 @@ def _median_and_mad(values: Floats) -> tuple[Floats, Floats]:
     return median[..., 0], np.median(np.abs(values - median), axis=-1)
 
 
-def _nearest(coordinates: Floats, among: Indices, count: int) -> Indices:
+def nearest(coordinates: Floats, among: Indices, count: int, rows: Indices | None = None) -> Indices:
+    """Return the nearest others to each of some rows, or of all."""
     count = max(min(count, len(among) - 1), 1)
-    rows, found = np.arange(len(coordinates)), []
-    for run in blocks(coordinates, len(among)):
-        squares = -negative_squared_distances(coordinates[run], coordinates[among])
+    rows, found = np.arange(len(coordinates)) if rows is None else rows, []
+    for run in blocks(rows, len(among)):
+        squares = -negative_squared_distances(coordinates[rows[run]], coordinates[among])
         squares += _TIE_BREAK * among
         squares[rows[run, None] == among] = np.inf
         found.append(np.argpartition(squares, count - 1, axis=1)[:, :count])
     return among[np.concatenate(found)]
+
+
+def components(sources: Indices, targets: Indices, count: int) -> Indices:
+    """Label the connected components of a graph."""
+    links = coo_array((np.ones(len(sources)), (sources, targets)), (count, count))
+    return connected_components(links, directed=False)[1]
 
 
 def _isolated_clusters(coordinates: Floats, y: Floats, neighbours: Indices) -> Mask:
@@ -124,19 +137,16 @@ def _isolated_clusters(coordinates: Floats, y: Floats, neighbours: Indices) -> M
     """
     count, steps = len(y), np.abs(y[:, None] - y[neighbours])
     linked = steps <= _LINK * typical_size(steps.ravel(), np.ones(steps.size), 0.25)
-    links = coo_array((linked[linked], (np.nonzero(linked)[0], neighbours[linked])), (count, count))
-    _, cluster = connected_components(links, directed=False)
+    cluster = components(np.nonzero(linked)[0], neighbours[linked], count)
     sizes = np.bincount(cluster)
-    isolated, large = np.zeros(count, dtype=bool), coordinates[sizes[cluster] >= _LASTING * count]
-    if not len(large):
-        return isolated
-    outside = (coordinates < large.min(axis=0)) | (coordinates > large.max(axis=0))
-    for label in np.flatnonzero((sizes >= _LEAST_CLUSTER) & (sizes < _LASTING * count)):
+    isolated = np.zeros(count, dtype=bool)
+    for label in np.flatnonzero((sizes >= _LEAST_CLUSTER) & (sizes < _MINORITY * count)):
         members = cluster == label
-        around = np.union1d(neighbours[members], np.flatnonzero(members[neighbours].any(axis=1)))
-        around = around[~members[around]]
-        # At the edge of the data nothing contradicts a cluster: it may be a regime of its own.
-        if len(around) and outside[members].mean(axis=0).max(initial=0) <= 0.5:
-            (inner, inner_mad), (outer, outer_mad) = map(_median_and_mad, (y[members], y[around]))
-            isolated[members] = abs(inner - outer) > _CLIFF * max(inner_mad, outer_mad)
-    return isolated
+        squares = -negative_squared_distances(coordinates[members][:_PROBES], coordinates).max(axis=0)
+        larger = np.flatnonzero(sizes[cluster] > sizes[label])
+        if not len(larger):
+            continue
+        around = larger[np.argsort(squares[larger] + _TIE_BREAK * larger)[:_NEIGHBOURS]]
+        (inner, inner_mad), (outer, outer_mad) = map(_median_and_mad, (y[members], y[around]))
+        isolated[members] = abs(inner - outer) > _CLIFF * max(inner_mad, outer_mad)
+    return isolated & (isolated.mean() < 0.5)

@@ -3,6 +3,9 @@
 A missing number is one more level of its column.
 """
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
 from steadfit._data.rows.base import Block
@@ -25,6 +28,10 @@ class Additive(BasisTerm):
         segments = np.maximum(np.bincount(owner, is_segment)[owner], 1)
         variance = _INITIAL_VARIANCE * np.where(is_segment, _WALK_VARIANCE / segments, 1.0)
         return cls.over(layout, is_segment | (layout.role == Role.INDICATOR), variance)
+
+    def straightened(self, share: float, expansion: Expansion) -> Self:
+        is_ramp = self.functions < len(expansion.knot)
+        return replace(self, scale=self.scale * np.where(is_ramp, share**0.5, 1.0))
 
     def describe_ramps(
         self, name: str, expansion: Expansion, ramps: Indices, effects: Floats

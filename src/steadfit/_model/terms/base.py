@@ -55,6 +55,10 @@ class Term(ABC):
     def moved(self, offsets: Offsets) -> Self:
         """Return the term with its hyperparameters this far from those of `self`."""
 
+    def straightened(self, share: float, expansion: Expansion) -> Self:
+        """Return the term with this share of the variance of whatever in it can curve."""
+        return self
+
     def refined(self, offsets: Offsets) -> Self:
         """Return the initial term again, with any choice made that awaited `SIMPLE_ROUNDS`."""
         return self
@@ -163,11 +167,11 @@ class BasisTerm(Term):
                 found.append(TermSummary("group", (column.name,), {"effects": by_level}))
         return found
 
-    @abstractmethod
     def describe_ramps(
         self, name: str, expansion: Expansion, ramps: Indices, effects: Floats
     ) -> TermSummary:
         """Describe Σ effect · ramp along one column."""
+        raise NotImplementedError
 
     def to_record(self) -> dict[str, Any]:
         return {"columns": self.columns, "functions": self.functions, "scale": self.scale}

@@ -86,6 +86,21 @@ class Stationary(KernelTerm):
         return replace(cls.fixed(layout, kernels, bandwidth), metric=metric)
 
     @classmethod
+    def along(cls, layout: Layout, axes: Floats, kernel: Radial) -> Self:
+        """Return a term over the coordinates Φ · axes, whose bandwidths are tuned as one."""
+        owner, none = layout.expansion.column, np.zeros(0, np.intp)
+        # A column's bandwidth is at its median slope, as in the layout's own coordinates.
+        slopes = np.linalg.norm(axes[: len(layout.expansion.width)], axis=1) / layout.expansion.width
+        bandwidth, columns = np.full(len(layout.spread), np.inf), np.unique(owner[axes.any(axis=1)])
+        for column in columns:
+            own = slopes[(layout.expansion.ramp_column == column) & (slopes > 0)]
+            bandwidth[column] = 1 / np.median(own)
+        count, waves = axes.shape[1], np.zeros((len(owner), 0))
+        unwarped = waves, none, np.zeros(0), count, (none, none)
+        metric = Metric(axes, np.eye(count), np.full(count, columns[0]), *unwarped)
+        return cls(columns, axes, (kernel,), bandwidth, metric)
+
+    @classmethod
     def propose(cls, layout: Layout, rows: Block, radius: float) -> list[Term]:
         return [cls.tunable(layout, 2 * radius, INITIAL_KERNELS, flexible=True)]
 
@@ -127,7 +142,8 @@ class Stationary(KernelTerm):
         mixing[metric.pairs] += offsets["mixing"]
         projection, bandwidth = axes.copy(), self.bandwidth.copy()
         projection[:, mixed] = axes @ mixing[:, mixed]
-        bandwidth[np.unique(metric.coordinate_column)] /= np.exp(offsets["bandwidth"])
+        owners = np.unique(metric.coordinate_column)
+        bandwidth[owners if len(owners) > 1 else self.columns] /= np.exp(offsets["bandwidth"])
         factors = np.exp([offsets["kernel variance"], np.append(0, offsets["stretch"])]).T.tolist()
         kernels = tuple(
             Radial(kernel.shape, kernel.variance * growth, kernel.stretch * stretch)
@@ -135,6 +151,10 @@ class Stationary(KernelTerm):
         )
         metric = metric._replace(axes=axes, mixing=mixing)
         return type(self)(self.columns, projection, kernels, bandwidth, metric)
+
+    def straightened(self, share: float, expansion: Expansion) -> Self:
+        kernels = (each._replace(variance=share * each.variance) for each in self.kernels)
+        return replace(self, kernels=tuple(kernels))
 
     def refined(self, offsets: Offsets) -> Self:
         """Point the mixing, while it is still zero, at the numbers with the shortest bandwidths."""
@@ -224,8 +244,8 @@ class Stationary(KernelTerm):
         found = []
         for shape, variance, stretch in self.kernels:
             bandwidth = dict(zip(names, (widths / stretch).tolist(), strict=True))
-            # A named kernel stands alone, and λ sets its size.
-            std = unit * variance**0.5 if len(self.kernels) > 1 else None
+            # A named kernel has variance 1, and λ sets its size.
+            std = unit * variance**0.5 if variance != 1 else None
             learned = {"std": std, "bandwidth": bandwidth}
             found.append(TermSummary(shape, names, learned))
         return found
