@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from steadfit import _options
 from steadfit._data import containers, order
 from steadfit._data.columns import Column
-from steadfit._data.diagnosis import diagnose
 from steadfit._data.scoring import r_squared
 from steadfit._data.training import training
 from steadfit._fitting import fit_output
@@ -145,9 +144,10 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         X : array, data frame, tensor or Dask collection of shape (n, n_features)
             Numbers, dates and categories as they are. NaN is a missing cell.
         y : array-like of shape (n,) or (n, n_outputs)
-            With several outputs, NaN is a missing one.
+            With several outputs, NaN is a missing one. Text such as "<0.5" or ">100" is a censored
+            value: anything at or beyond that limit.
         sample_weight : array-like of shape (n,), optional
-            A weight of k is the same as k repeated rows.
+            A weight of k is the same as k repeated rows. For error bars, give 1/error².
 
         Returns
         -------
@@ -179,9 +179,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         with own_threads():
             data = training(table, y, sample_weight)
             for index, name in enumerate(data.outputs):
-                models.append(
-                    fit_output(data.rows.output(index), data.columns, options, progress, name)
-                )
+                rows, limits = data.rows.output(index), data.limits[index]
+                models.append(fit_output(rows, data.columns, options, progress, name, limits))
         for stale in ("coef_", "dual_coef_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         self.__dict__.update(
@@ -242,7 +241,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         table = self._table(X)
         return self._predictor.predict(table)
 
-    def predict_interval(self, X: Any, coverage: float = 0.9, kind: str = "observation") -> Any:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, kind: str = "observation", sample_weight: Any = None
+    ) -> Any:
         """Return a band around the curve.
 
         Parameters
@@ -253,6 +254,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             The share that the band should hold.
         kind : {"observation", "curve"}, default="observation"
             Whether that is of new valid observations, or of the true function's values.
+        sample_weight : array-like of shape (n,), optional
+            The weights of those observations, on the scale of the fit's: 1/error² for error bars.
+            Without one, or with 0, a row has the typical weight.
 
         Returns
         -------
@@ -260,9 +264,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             The lower and the upper bound.
         """
         table = self._table(X)
-        return self._predictor.predict_interval(table, coverage, kind)
+        return self._predictor.predict_interval(table, coverage, kind, sample_weight)
 
-    def diagnose(self, X: Any, y: Any) -> Any:
+    def diagnose(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Score any rows against the curve; a training row against the fit without it.
 
         Parameters
@@ -270,7 +274,10 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         X : table of shape (n, n_features)
             With the columns of the fit.
         y : array-like of shape (n,) or (n, n_outputs)
-            The values to score.
+            The values to score. A censored one, such as "<0.5", has the residual of its limit, and
+            scores 0 where the curve is beyond that too.
+        sample_weight : array-like of shape (n,), optional
+            As for `predict_interval`.
 
         Returns
         -------
@@ -281,10 +288,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             the outputs, as in `price_score`. If a lazy X has an unstable order, its columns follow.
         """
         table = self._table(X)
-        prefixes = [""] if self._predictor.flat else [f"{name}_" for name in self.target_names_]
-        outputs = [model.predictive().diagnose for model in self._models]
-        with own_threads():
-            return diagnose(dict(zip(prefixes, outputs, strict=True)), self.columns_, table, y)
+        return self._predictor.diagnose(table, y, sample_weight)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R². One wrong target can decide it; `steadfit.metrics` has robust scores.
@@ -294,7 +298,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         X : table of shape (n, n_features)
             With the columns of the fit.
         y : array-like of shape (n,) or (n, n_outputs)
-            The true values.
+            The true values. A censored one, such as "<0.5", counts as its limit, and has no error
+            where the curve is beyond that too.
         sample_weight : array-like of shape (n,), optional
             As for `fit`.
 
@@ -312,7 +317,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         Returns
         -------
         list of (y, prediction, flag)
-            For each output: the distinct training rows, or a sample of them, in random order.
+            For each output: the training rows, or a sample of them, in random order. Equal rows
+            are left out together, and each is listed. Rows without weight, and those whose target
+            is missing or a placeholder, are not listed. A censored target is given as its limit.
         """
         return [model.held_out() for model in self._models]
 

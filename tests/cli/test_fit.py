@@ -40,7 +40,7 @@ def test_the_summary_says_what_was_read_and_learned(demo):
 
 def test_held_out_errors_ignore_a_wrong_row(facts, line):
     (target,) = facts("fit", line, "--target", "Y")["targets"]
-    y, errors = pl.read_csv(line).unique()["y"].to_numpy(), target["held_out"]
+    y, errors = pl.read_csv(line)["y"].to_numpy(), target["held_out"]
     assert (target["name"], target["outliers"]) == ("y", 1)
     assert errors["median_error"] == pytest.approx(0.6745 * 0.05, rel=0.4)
     assert errors["unflagged_rmse"] == pytest.approx(0.05, rel=0.4)

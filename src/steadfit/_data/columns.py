@@ -75,7 +75,7 @@ def survey(table: Any) -> Survey:
     """Look over one frame, or one part of a larger one."""
     found: Survey = []
     for series in _series(table):
-        kind, values = _read(period_starts(series))
+        kind, values = read(period_starts(series))
         counts = Counter(
             dict(values.drop_nulls().value_counts(name="_").rows()) if kind == "category" else {}
         )
@@ -101,7 +101,7 @@ def encode(table: Any, columns: tuple[Column, ...]) -> Floats:
     X = np.empty((len(table), len(columns)), order="F")
     for index, (series, column) in enumerate(zip(_series(table), columns, strict=True)):
         # Older models know periods as categories, by their names.
-        kind, values = _read(series if column.kind == "category" else period_starts(series))
+        kind, values = read(series if column.kind == "category" else period_starts(series))
         if kind is None:
             X[:, index] = np.nan
         elif column.kind == "category" and kind != "date":
@@ -121,13 +121,15 @@ def numbers(values: Any, name: str) -> Floats:
     series = nw.from_native(values, eager_only=True, allow_series=True)
     if isinstance(series, nw.DataFrame):
         return np.column_stack([numbers(each.to_native(), name) for each in series.iter_columns()])
-    kind, read = _read(series)
+    kind, found = read(series)
     if kind not in ("number", None):
+        # The text of a y in memory never gets here.
+        advice = " Text like '<0.5' is read only in memory: collect() or compute() y first."
         raise ValueError(
             f"{name} must hold numbers, but column {series.name!r} holds {series.dtype} values "
-            f"such as {series.drop_nulls()[0]!r}."
+            f"such as {series.drop_nulls()[0]!r}.{advice * (name == 'y' and kind == 'category')}"
         )
-    return read if kind else np.full(len(series), np.nan)
+    return found if kind else np.full(len(series), np.nan)
 
 
 def refuse_infinity(X: Array, columns: tuple[Column, ...], first_row: int = 0) -> None:
@@ -144,7 +146,7 @@ def _series(table: Any) -> Iterable[Any]:
     return nw.from_native(table, eager_only=True).iter_columns()
 
 
-def _read(series: Any) -> tuple[str | None, Any]:
+def read(series: Any) -> tuple[str | None, Any]:
     """Return a column's kind with its numbers, or with its text as a series."""
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:

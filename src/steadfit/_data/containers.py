@@ -148,8 +148,19 @@ def weights_of(weight: Any, y: Array) -> Array:
     return beside(weight, y).reshape(-1) + namespace(y).zeros_like(y[:, 0])
 
 
+def refuse_bad_weights(weight: Array, first_row: int = 0) -> None:
+    xp = namespace(weight)
+    bad = ~(xp.isfinite(weight) & (weight >= 0))
+    if xp.any(bad):
+        row = np.flatnonzero(to_numpy(bad))[0]
+        raise ValueError(
+            f"sample_weight is {float(weight[row])} in row {first_row + row} "
+            "(counting from 0); weights must be finite and not negative."
+        )
+
+
 def block_of(columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Block:
-    """Return eager rows, whose target has a column for each output."""
+    """Return eager rows, whose target has a column for each output; zeros if there is no y."""
     X = encoded(table, columns)
-    y = targets_of(y, X)
+    y = targets_of(np.zeros(len(X)) if y is None else y, X)
     return Block(X, y, weights_of(weight, y))

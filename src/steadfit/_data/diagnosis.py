@@ -9,7 +9,7 @@ import numpy as np
 
 from steadfit._data import lazy
 from steadfit._data.columns import Column, is_frame
-from steadfit._data.containers import block_of, header, is_dask
+from steadfit._data.containers import block_of, header, is_dask, refuse_bad_weights
 from steadfit._data.mapping import map_encoded
 from steadfit._data.pairing import local_block, remote_blocks
 from steadfit._data.rows.base import Block
@@ -17,11 +17,11 @@ from steadfit._linalg.backend import Array
 
 _FIELDS = ("prediction", "residual", "score", "flag")
 
-Outputs = Mapping[str, Callable[[Array, Array], Array]]
-"""For each output, the function of X and y that gives a column for each of the fields."""
+Outputs = Mapping[str, Callable[..., Array]]
+"""For each output, the function of X, y and any weights that gives a column for each field."""
 
 
-def diagnose(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any) -> Any:
+def diagnose(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Any:
     """Return a frame of the table's library. Each output's key starts the names of its columns.
 
     If the table's order is unstable its own columns follow, as nothing else names the rows.
@@ -29,21 +29,23 @@ def diagnose(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any) 
     if y is None:
         raise ValueError("diagnose requires y to be passed, but the target y is None.")
     if is_dask(table):
-        return _remote(outputs, columns, table, y)
-    block, ordered = local_block(table, columns, y, None)
+        return _remote(outputs, columns, table, y, weight)
+    block, ordered = local_block(table, columns, y, weight)
     if not ordered:
-        table, y = lazy.collected(table, y)
-        block = block_of(columns, table, y, None)
-    return _frame(_diagnosed(outputs, columns, block), table, not ordered)
+        table, y, weight = lazy.collected(table, {"y": y, "sample_weight": weight})
+        block = block_of(columns, table, y, weight)
+    return _frame(_diagnosed(outputs, columns, weight is not None, block), table, not ordered)
 
 
-def _remote(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any) -> Any:
+def _remote(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Any:
     from steadfit._data.rows import dask
 
-    remote = remote_blocks(table, columns, y, None)
+    remote = remote_blocks(table, columns, y, weight)
     # Without a shuffle, nothing is computed before the result is.
     labelled = not (remote.ordered() if dask.shuffled(remote.tables) else remote.any_plan)
-    of_part = partial(_of_partition, outputs, columns, labelled)
+    of_part = partial(
+        _of_partition, partial(_diagnosed, outputs, columns, weight is not None), labelled
+    )
     empty = _as_pandas(
         _named(outputs, np.zeros((0, len(_FIELDS) * len(outputs)))), header(table), labelled
     )
@@ -51,14 +53,13 @@ def _remote(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any) -
 
 
 def _of_partition(
-    outputs: Outputs,
-    columns: tuple[Column, ...],
+    diagnosed: Callable[[Block], dict[str, Array]],
     labelled: bool,
     table: Any,
     block: Block,
     _checked: bool,
 ) -> Any:
-    return _as_pandas(_diagnosed(outputs, columns, block), table, labelled)
+    return _as_pandas(diagnosed(block), table, labelled)
 
 
 def _frame(data: dict[str, Array], table: Any, labelled: bool) -> Any:
@@ -80,15 +81,18 @@ def _labelled(data: dict[str, Array], table: Any) -> dict[str, Array]:
     return data | {f"{name}_x" if name in data else name: table[name] for name in table.columns}
 
 
-def _diagnosed(outputs: Outputs, columns: tuple[Column, ...], block: Block) -> dict[str, Array]:
+def _diagnosed(
+    outputs: Outputs, columns: tuple[Column, ...], weighted: bool, block: Block
+) -> dict[str, Array]:
     if block.y.shape[1] != len(outputs):
         raise ValueError(f"y has {block.y.shape[1]} outputs, but the model has {len(outputs)}.")
+    refuse_bad_weights(block.weight)
 
-    def of_part(X: Array, targets: Array) -> Array:
+    def of_part(X: Array, targets: Array, weight: Array) -> Array:
         pairs = zip(outputs.values(), targets.T, strict=True)
-        return np.hstack([output(X, seen) for output, seen in pairs])
+        return np.hstack([output(X, seen, weight if weighted else None) for output, seen in pairs])
 
-    return _named(outputs, map_encoded(of_part, columns, block.x, block.y))
+    return _named(outputs, map_encoded(of_part, columns, block.x, block.y, block.weight))
 
 
 def _named(prefixes: Collection[str], values: Array) -> dict[str, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from steadfit._data import columns as cols
 from steadfit._data import order
 from steadfit._data.columns import Column
-from steadfit._data.containers import header
+from steadfit._data.containers import header, is_lazy
 from steadfit._linalg.backend import Floats
 
 _BATCH_ROWS = 100_000
@@ -57,11 +57,13 @@ def _together(table: Any, companions: Mapping[str, Any]) -> Iterator[dict[str, A
         ) from None
 
 
-def collected(table: Any, y: Any) -> tuple[Any, Any]:
+def collected(table: Any, given: Mapping[str, Any]) -> list[Any]:
+    """Return X and then the given values, with the lazy ones in memory and in the order of X."""
     import polars as pl
 
-    found = list(_together(table, {"y": y}))
-    return pl.concat(batch["X"] for batch in found), pl.concat(batch["y"] for batch in found)
+    batches = list(_together(table, {name: each for name, each in given.items() if is_lazy(each)}))
+    found = {name: pl.concat(batch[name] for batch in batches) for name in batches[0]}
+    return [found["X"], *(found.get(name, each) for name, each in given.items())]
 
 
 def spooled(table: Any, columns: tuple[Column, ...], companions: Mapping[str, Any]) -> Spooled:

@@ -7,9 +7,10 @@ from typing import Any
 from steadfit._data import columns as cols
 from steadfit._data import lazy, order
 from steadfit._data.columns import Column
-from steadfit._data.containers import encoded, is_dask, is_lazy
-from steadfit._data.pairing import in_order
+from steadfit._data.containers import encoded, is_dask, is_lazy, refuse_bad_weights
+from steadfit._data.pairing import in_order, local_block, remote_blocks
 from steadfit._data.rows.arrays import part_slices
+from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, namespace
 from steadfit._linalg.threads import parallel_map
 
@@ -28,12 +29,18 @@ def map_encoded(
 
 
 def map_rows(
-    function: Callable[[Array], Array],
+    function: Callable[..., Array],
     columns: tuple[Column, ...],
     table: Any,
     tail: tuple[int, ...],
+    weight: Any = None,
 ) -> Any:
-    """Return function(X) for any table with a stable order; for Dask, as a lazy array."""
+    """Return function(X), or function(X, weight), for any table with a stable order.
+
+    For Dask it is a lazy array.
+    """
+    if weight is not None:
+        return _map_weighted(function, columns, table, tail, weight)
     if is_lazy(table):
         X, _, ordered = lazy.spooled(table, columns, {})
         if not ordered:
@@ -46,3 +53,31 @@ def map_rows(
     parts = in_order(table, partial(encoded, columns=columns), ValueError(order.UNPLACED))
     parts = dask.apply(partial(map_encoded, function, columns), parts)
     return dask.stack(parts, dask.lengths(table, parts), tail, float)
+
+
+def _map_weighted(
+    function: Callable[..., Array],
+    columns: tuple[Column, ...],
+    table: Any,
+    tail: tuple[int, ...],
+    weight: Any,
+) -> Any:
+    of_block = partial(_of_block, function, columns)
+    if not is_dask(table):
+        return of_block(*local_block(table, columns, None, weight))
+    from steadfit._data.rows import dask
+
+    remote = remote_blocks(table, columns, None, weight)
+    if not remote.any_plan:
+        raise ValueError(order.UNPLACED)
+    parts = dask.apply(of_block, remote.blocks, remote.stable)
+    return dask.stack(parts, dask.lengths(table, parts), tail, float)
+
+
+def _of_block(
+    function: Callable[..., Array], columns: tuple[Column, ...], block: Block, ordered: bool
+) -> Array:
+    if not ordered:
+        raise ValueError(order.UNPLACED)
+    refuse_bad_weights(block.weight)
+    return map_encoded(function, columns, block.x, block.weight)

@@ -56,8 +56,13 @@ def r_squared(
     def score(y: Floats, prediction: Floats, weight: Floats) -> float:
         return r2_score(y, prediction, sample_weight=weight)
 
-    found = training(table, y, weight, columns).rows.each(partial(_predicted, curves))
-    return mean_over_outputs(score, *map(np.concatenate, zip(*found, strict=True)))
+    data = training(table, y, weight, columns)
+    found = data.rows.each(partial(_predicted, curves))
+    y, prediction, weight = map(np.concatenate, zip(*found, strict=True))
+    # Unequal numbers of outputs are refused in the next step.
+    for limits, seen, predicted in zip(data.limits, y.T, prediction.T, strict=False):
+        predicted[:] = limits.as_recorded(seen, predicted)
+    return mean_over_outputs(score, y, prediction, weight)
 
 
 def _predicted(curves: Sequence[Callable[[Array], Array]], part: Block) -> tuple[Floats, ...]:

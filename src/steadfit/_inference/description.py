@@ -1,5 +1,6 @@
 """A fitted model in the user's units: its attributes, its terms, its noise and a page of text."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,15 @@ def terms(model: FittedModel) -> list[TermSummary]:
 
 
 def noise(model: FittedModel) -> NoiseSummary:
-    return model.predictive().noise.describe(model.columns, model.spec.transform)
+    spec, expansion = model.spec, model.spec.kernel.expansion
+    column, values = expansion.placeholder_column, expansion.placeholder
+    return replace(
+        model.predictive().noise.describe(model.columns, spec.transform),
+        placeholders={
+            model.columns[at].name: tuple(values[column == at].tolist()) for at in np.unique(column)
+        },
+        target_placeholders=tuple(spec.recording.placeholders.tolist()),
+    )
 
 
 def summary(model: FittedModel, target: str) -> str:

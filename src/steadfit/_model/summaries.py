@@ -1,6 +1,6 @@
 """What a fit has learned, in the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,10 @@ class NoiseSummary:
         The estimated shares of wrong values on each side of the curve.
     log_shift : float or None
         The model is of log|y − log_shift| within the range of the data, or of y itself if None.
+    placeholders : dict
+        For a feature, the values such as −9999 that are taken for a missing cell.
+    target_placeholders : tuple of float
+        Those of the target. Their rows are left out of the fit, and flagged.
     """
 
     df: float
@@ -56,6 +60,8 @@ class NoiseSummary:
     wrong_below: float
     wrong_above: float
     log_shift: float | None
+    placeholders: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    target_placeholders: tuple[float, ...] = ()
 
     def __str__(self) -> str:
         lines = [
@@ -67,6 +73,9 @@ class NoiseSummary:
         if self.log_shift is not None:
             sign = "−" if self.log_shift > 0 else "+"
             lines.append(f"modelled on log|y {sign} {number(abs(self.log_shift))}|")
+        for name, values in [("the target", self.target_placeholders), *self.placeholders.items()]:
+            if values:
+                lines.append(f"placeholders in {name}: {_text(tuple(f'{v:.10g}' for v in values))}")
         return "\n".join(lines)
 
 

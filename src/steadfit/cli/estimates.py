@@ -13,7 +13,9 @@ class Model(Protocol):
 
     def predict(self, X: pl.DataFrame, /) -> Any: ...
 
-    def predict_interval(self, X: pl.DataFrame, coverage: float, /) -> Any: ...
+    def predict_interval(
+        self, X: pl.DataFrame, coverage: float, kind: str, weights: Any, /
+    ) -> Any: ...
 
 
 def check_coverage(coverage: float) -> None:
@@ -22,12 +24,17 @@ def check_coverage(coverage: float) -> None:
 
 
 def estimates(
-    model: Model, targets: Sequence[str], features: pl.DataFrame, coverage: float, word: str
+    model: Model,
+    targets: Sequence[str],
+    features: pl.DataFrame,
+    weights: Any,
+    coverage: float,
+    word: str,
 ) -> dict[str, Any]:
     """For each target, the columns `<target>_<word>`, `<target>_lower` and `<target>_upper`."""
     shape = features.height, len(targets)
     curves = model.predict(features).reshape(shape)
-    bands = model.predict_interval(features, coverage).reshape(*shape, 2)
+    bands = model.predict_interval(features, coverage, "observation", weights).reshape(*shape, 2)
     columns = {}
     for output, target in enumerate(targets):
         columns[f"{target}_{word}"] = curves[:, output]

@@ -11,7 +11,7 @@ from steadfit.cli import fit_summary, summary
 from steadfit.cli.estimates import check_coverage, estimates
 from steadfit.cli.fitting import FitResult, fit_table
 from steadfit.cli.progress import Progress
-from steadfit.cli.tables import ReadOptions, check_outputs, read_table, write_table
+from steadfit.cli.tables import ReadOptions, Weighting, check_outputs, read_table, write_table
 from steadfit.cli.tables.options import STANDARD_STREAM
 
 
@@ -23,6 +23,7 @@ def run(
     targets: Sequence[str],
     features: Sequence[str] | None,
     drop: Sequence[str],
+    weighting: Weighting | None,
     model: str | None,
     rows: str | None,
     report: str | None,
@@ -33,7 +34,9 @@ def run(
     check_outputs([path], tables=[rows], others=[model, report])
     with Progress() as progress:
         with progress.stage("reading"):
-            table = read_table(path, options, targets=targets, features=features, drop=drop)
+            table = read_table(
+                path, options, targets=targets, features=features, drop=drop, weighting=weighting
+            )
         with progress.stage("fitting"):
             result = fit_table(table, estimator, progress)
         with progress.stage("writing"):
@@ -57,7 +60,8 @@ def run(
 def _write_rows(result: FitResult, path: str, coverage: float, progress: Progress) -> None:
     def added_columns(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
         with progress.stage("predicting"):
-            fitted = estimates(result.model, result.table.targets, features, coverage, "fitted")
+            targets, weights = result.table.targets, result.table.weights_at(rows)
+            fitted = estimates(result.model, targets, features, weights, coverage, "fitted")
         return fitted | {"outlier": result.flagged[rows].any(axis=1)}
 
     write_table(result.table, path, added_columns)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 import numpy as np
+import polars as pl
 
 from steadfit import losses
 from steadfit.cli.fitting import FitResult
@@ -35,13 +36,38 @@ def _of_target(result: FitResult, output: int) -> Facts:
         widths = np.broadcast_to(learned["bandwidth"], len(table.features)).tolist()
         learned["bandwidth"] = dict(zip(table.features, widths, strict=True))
     loss = model.loss
-    empty = int(np.isnan(result.y[:, output]).sum())
+    y = result.y[:, output]
+    empty, fitted = int(np.isnan(y).sum()), int(result.weighted(output).sum())
+    sides = table.limits[output].sides(y)
     return {
         "name": table.targets[output],
-        "rows_fitted": table.n_rows - empty,
+        "rows_fitted": fitted,
         "rows_empty": empty,
+        "rows_zero_weight": table.n_rows - empty - fitted,
+        "rows_below_limit": int((sides < 0).sum()),
+        "rows_above_limit": int((sides > 0).sum()),
+        "placeholders": _placeholders(result, output),
         "outliers": int(result.flagged[:, output].sum()),
         "held_out": asdict(result.accuracies[output]),
         "loss": f"quantile {loss.quantile:g}" if isinstance(loss, losses.Quantile) else loss,
         **learned,
     }
+
+
+def _placeholders(result: FitResult, output: int) -> list[Facts]:
+    """Those of the target, and then those of the features."""
+    table, noise = result.table, result.noise(output)
+    found = {table.targets[output]: noise.target_placeholders} | noise.placeholders
+    return [
+        {
+            "column": name,
+            "value": value,
+            "rows": table.select([name])
+            .lazy()
+            .select((pl.first() == value).sum())
+            .collect()
+            .item(),
+        }
+        for name, values in found.items()
+        for value in values
+    ]

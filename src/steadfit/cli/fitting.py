@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from sklearn.callback import FitCallback
 
 from steadfit import RobustKernelRegressor
+from steadfit._data.training import Limits, Targets
+from steadfit._model.summaries import NoiseSummary
 from steadfit.cli.errors import InputError
 from steadfit.cli.parameters import with_flags
 from steadfit.cli.progress import Progress
@@ -22,6 +24,7 @@ class Accuracy:
     """Leave-one-out errors, each beside that of always guessing the median.
 
     Wrong rows spoil neither kind: a median ignores them, and the RMSE leaves out flagged rows.
+    The median is of measured values, since censored rows without error would drag it to zero.
     """
 
     rows: int
@@ -42,6 +45,17 @@ class FitResult:
     accuracies: list[Accuracy]
     warnings: list[str]
 
+    def targets_at(self, rows: NDArray[np.int64]) -> Targets:
+        return Targets(self.y[rows], self.table.limits)
+
+    def weighted(self, output: int) -> NDArray[np.bool_]:
+        """Mark the rows that have a value and a weight."""
+        weights = self.table.weights
+        return ~np.isnan(self.y[:, output]) & (weights is None or weights > 0)
+
+    def noise(self, output: int) -> NoiseSummary:
+        return self.model.noise_[output] if len(self.table.targets) > 1 else self.model.noise_
+
 
 class _ProgressCallback(FitCallback):
     def __init__(self, progress: Progress) -> None:
@@ -58,28 +72,33 @@ def fit_table(table: Table, model: RobustKernelRegressor, progress: Progress) ->
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", UserWarning)
         try:
-            model.fit(table.select(table.features), *_weighted(targets))
+            values, weights = _weighted(targets, table.weights)
+            model.fit(table.select(table.features), Targets(values, table.limits), weights)
         except ValueError as error:
             raise InputError(with_flags(str(error))) from None
-        accuracies = [_accuracy(*rows) for rows in model.held_out()]
+        accuracies = list(map(_accuracy, model.held_out(), table.limits))
     y = targets.to_numpy()
     flagged = np.reshape(model.outliers_, y.shape) & ~np.isnan(y)
     messages = list(dict.fromkeys(str(each.message) for each in raised))
     return FitResult(table, model, y, flagged, accuracies, messages)
 
 
-def _weighted(targets: pl.DataFrame) -> tuple[Any, Any]:
+def _weighted(targets: pl.DataFrame, weights: Any) -> tuple[Any, Any]:
     """The targets and weights that leave empty cells out of the fit."""
     if targets.width > 1:
-        return targets, None
+        return targets, weights
     target = targets.to_series()
-    weight = target.is_not_null().to_numpy() if target.has_nulls() else None
-    return target.fill_null(target.median()), weight
+    if target.has_nulls():
+        weights = target.is_not_null().to_numpy() * (1.0 if weights is None else weights)
+    return target.fill_null(target.median()), weights
 
 
-def _accuracy(y: Any, prediction: Any, flag: Any) -> Accuracy:
-    guesses = prediction, np.full_like(y, np.median(y))
-    medians = [float(median_absolute_error(y, guess)) for guess in guesses]
+def _accuracy(held_out: tuple[Any, Any, Any], limits: Limits) -> Accuracy:
+    y, prediction, flag = held_out
+    guesses = [limits.as_recorded(y, each) for each in (prediction, np.full_like(y, np.median(y)))]
+    measured = limits.sides(y) == 0
+    measured |= not measured.any()
+    medians = [float(median_absolute_error(y[measured], guess[measured])) for guess in guesses]
     roots = [
         np.nan if flag.all() else trimmed_rmse(y[~flag], guess[~flag], trim=0) for guess in guesses
     ]

@@ -82,6 +82,12 @@ def fit(
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeats.")
     ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="How much each row counts.")
+    ] = None,
+    errors: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's error bar, in place of weights.")
+    ] = None,
     coverage: Coverage = 0.9,
     as_json: Json = False,
     separator: Separator = None,
@@ -142,6 +148,7 @@ def fit(
             targets=target,
             features=feature,
             drop=drop or (),
+            weighting=parameters.weighting(weights, errors),
             model=model,
             rows=rows,
             report=report,

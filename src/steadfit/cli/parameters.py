@@ -6,6 +6,7 @@ from typing import Any
 
 from steadfit import RobustKernelRegressor, losses
 from steadfit.cli.errors import InputError
+from steadfit.cli.tables import Weighting
 
 
 def estimator(
@@ -19,6 +20,14 @@ def estimator(
         for name, given in parameters.items()
     }
     return RobustKernelRegressor(chosen, **values)
+
+
+def weighting(weights: str | None, errors: str | None) -> Weighting | None:
+    if weights is not None and errors is not None:
+        raise InputError("--errors gives weights of 1/error²; give it or --weights, not both.")
+    if errors is not None:
+        return Weighting(errors, "error")
+    return None if weights is None else Weighting(weights, "weight")
 
 
 def with_flags(message: str) -> str:

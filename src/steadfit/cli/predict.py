@@ -28,7 +28,8 @@ def run(
 
         def added_columns(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
             with progress.stage("predicting"):
-                return estimates(model, model.targets, features, coverage, "predicted")
+                weights = table.weights_at(rows)
+                return estimates(model, model.targets, features, weights, coverage, "predicted")
 
         if output == STANDARD_STREAM:
             progress.hide()

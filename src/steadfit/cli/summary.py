@@ -71,10 +71,13 @@ def _lines(facts: Facts) -> Iterator[str]:
 def _target_lines(target: Facts) -> Iterator[str]:
     fitted, errors = target["rows_fitted"], target["held_out"]
     empty = f", left out {target['rows_empty']:,} without a value" * bool(target["rows_empty"])
+    unweighted = target["rows_zero_weight"]
+    empty += f", left out {unweighted:,} of weight 0" * bool(unweighted)
     yield (
         f"{target['name']}: fitted {counted(fitted, 'row')}{empty}; "
-        f"{target['outliers']:,} suspect ({target['outliers'] / fitted:.1%})"
+        f"{target['outliers']:,} suspect ({target['outliers'] / (fitted + unweighted):.1%})"
     )
+    yield from (f"  {sentence}" for sentence in recorded(target))
     measures = {"median_error": "median error", "unflagged_rmse": "RMSE without suspect rows"}
     yield from _aligned(
         [(f"Held out, {counted(errors['rows'], 'row')}", "this fit", "median baseline")]
@@ -83,6 +86,21 @@ def _target_lines(target: Facts) -> Iterator[str]:
             for key, label in measures.items()
         ]
     )
+
+
+def recorded(target: Facts) -> list[str]:
+    """Sentences on the values that one target's fit did not take as they stand."""
+    censored = [
+        f"{counted(count, 'value')} {side} a limit"
+        for side in ("below", "above")
+        if (count := target[f"rows_{side}_limit"])
+    ]
+    placeholders = [
+        f"{each['value']:.10g} in {each['column']} ({counted(each['rows'], 'row')})"
+        for each in target["placeholders"]
+    ]
+    lists = {"Censored": censored, "Placeholders, taken as missing": placeholders}
+    return [f"{title}: {'; '.join(items)}." for title, items in lists.items() if items]
 
 
 def settings(target: Facts, columns: Sequence[Facts]) -> list[tuple[str, str]]:

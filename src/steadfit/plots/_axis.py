@@ -28,13 +28,13 @@ _DASH = np.array([-0.35, 0.35, np.nan])
 class NumberAxis:
     """`places` says where each row stands on the axis; `sweep` gives new rows all along it."""
 
-    def __init__(self, column: Any) -> None:
-        self.column = column
-        self.places = self._places()
+    def __init__(self, column: Any, placeholders: tuple[float, ...] = ()) -> None:
+        self.column, places = column, self._places(column)
+        self.places = np.where(np.isin(places, placeholders), np.nan, places)
         self.limits = bulk(self.places)
 
-    def _places(self) -> Floats:
-        return self.column.cast(nw.Float64).to_numpy()
+    def _places(self, column: Any) -> Floats:
+        return column.cast(nw.Float64).to_numpy()
 
     def _cells(self, places: Floats) -> Any:
         return places
@@ -73,10 +73,8 @@ class NumberAxis:
 class DateAxis(NumberAxis):
     """In UTC, for moments that have a zone."""
 
-    def _places(self) -> Floats:
-        moments = (
-            self.column.cast(nw.Datetime("us")) if self.column.dtype == nw.Date else self.column
-        )
+    def _places(self, column: Any) -> Floats:
+        moments = column.cast(nw.Datetime("us")) if column.dtype == nw.Date else column
         ticks = moments.dt.timestamp("us").cast(nw.Float64).to_numpy()
         days = ticks / 86_400e6 + dates.date2num(np.datetime64(0, "us"))
         return np.where(moments.is_null().to_numpy(), np.nan, days)
@@ -135,9 +133,9 @@ class CategoryAxis(NumberAxis):
         )
 
 
-def axis_of(column: Any) -> NumberAxis:
+def axis_of(column: Any, placeholders: tuple[float, ...]) -> NumberAxis:
     if column.dtype.is_numeric():
-        return NumberAxis(column)
+        return NumberAxis(column, placeholders)
     return DateAxis(column) if column.dtype in (nw.Date, nw.Datetime) else CategoryAxis(column)
 
 

@@ -13,6 +13,7 @@ Limits = tuple[float, float]
 CURVE, ROWS, FLAGGED = "#0b63a8", "#7d8590", "#d1410c"
 _RASTER_POINTS = 500
 _FENCE = 5
+_CENSORED = {"below a limit": "v", "above a limit": "^"}
 
 
 def new_axes(rows: int = 1, columns: int = 1, size: tuple[float, float] = (7, 4.2)) -> Any:
@@ -59,30 +60,36 @@ def padded(limits: Limits, share: float = 0.06) -> Limits:
     return low - margin, high + margin
 
 
-def scatter(ax: Axes, x: Floats, y: Floats, flag: Any) -> None:
-    """Draw rows within the axes' limits. Those beyond stand at the edge, pointing outwards."""
+def scatter(ax: Axes, x: Floats, y: Floats, flag: Any, side: Floats) -> None:
+    """Draw rows within the axes' limits. Those beyond stand at the edge, pointing outwards.
+
+    A censored row is hollow, and points to the `side` on which its value lies.
+    """
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     known = np.isfinite(x) & ~np.isnan(y)
-    marker = np.select([y > top, y < bottom, x > right, x < left], ["^", "v", ">", "<"], "o")
+    beyond = [y > top, y < bottom, x > right, x < left]
+    marker = np.select([*beyond, side < 0, side > 0], [*"^v><", *_CENSORED], "o")
     x, y = np.clip(x, left, right), np.clip(y, bottom, top)
     small = float(np.clip(4000 / max(len(x), 1), 4, 20))
     for name, colour, rows in (("rows", ROWS, known & ~flag), ("flagged", FLAGGED, known & flag)):
         for shape in sorted(set(marker[rows].tolist()), reverse=True):
             chosen = rows & (marker == shape)
-            faint = colour == ROWS and shape == "o"
+            hollow = shape in _CENSORED
+            faint = colour == ROWS and (shape == "o" or hollow)
             ax.scatter(
                 x[chosen],
                 y[chosen],
                 s=small if faint else 16 if shape == "o" else 36,
-                color=colour,
-                marker=shape,
+                facecolors="none" if hollow else colour,
+                edgecolors=colour,
+                marker=_CENSORED.get(shape, shape),
                 alpha=0.6 if faint else 1,
-                linewidths=0,
+                linewidths=0.8 * hollow,
                 clip_on=False,
                 in_layout=False,
                 zorder=1.5 if faint else 3,
                 rasterized=bool(chosen.sum() > _RASTER_POINTS),
-                label=name if shape == "o" else "off scale",
+                label=name if shape == "o" else shape if hollow else "off scale",
             )
 
 

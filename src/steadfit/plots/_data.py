@@ -9,7 +9,8 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit._data.columns import kind_of, period_starts, seconds
-from steadfit._data.containers import is_dask, table_of
+from steadfit._data.containers import is_dask, table_of, values_of
+from steadfit._data.training import Limits, Targets
 from steadfit._linalg.backend import to_numpy
 from steadfit.estimator import RobustKernelRegressor
 from steadfit.plots._canvas import Floats
@@ -65,6 +66,8 @@ class Diagnosis(NamedTuple):
     prediction: Floats
     signed_score: Floats
     flag: Any
+    side: Floats
+    """−1 where y is below a limit, 1 where it is above one, and else 0."""
     features: Features
     """The rows of X, in the same order."""
 
@@ -85,6 +88,13 @@ class Target:
     def name(self) -> str:
         return self.model.target_names_[self.index]
 
+    @property
+    def placeholders(self) -> list[tuple[float, ...]]:
+        """For each feature, the values that stand for a missing cell."""
+        noise = self.model.noise_
+        found = (noise[self.index] if isinstance(noise, list) else noise).placeholders
+        return [found.get(column.name, ()) for column in self.model.columns_]
+
     def _own(self, values: Any, *tail: int) -> Floats:
         return np.reshape(values, (-1, len(self.model.target_names_), *tail))[:, self.index]
 
@@ -94,16 +104,18 @@ class Target:
     def band(self, X: Any, coverage: float, kind: str) -> Floats:
         return self._own(self.model.predict_interval(X, coverage, kind), 2)
 
-    def diagnose(self, X: Any, y: Any) -> Diagnosis:
-        features = Features(self.model, X)
-        table = list(nw.from_native(self.model.diagnose(features.table, y)).iter_columns())
+    def diagnose(self, X: Any, y: Any, weight: Any) -> Diagnosis:
+        features, y = Features(self.model, X), Targets.of(y)
+        table = list(nw.from_native(self.model.diagnose(features.table, y, weight)).iter_columns())
         own = table[4 * self.index : 4 * self.index + 4]
         prediction, residual, score, flag = (column.to_numpy() for column in own)
         if labels := table[4 * len(self.model.target_names_) :]:  # X's order is unstable
             names = features.table.collect_schema().names()
             features = Features(self.model, features.join([*map(nw.Series.alias, labels, names)]))
-        signed = np.copysign(score, residual)
-        return Diagnosis(prediction + residual, prediction, signed, flag, features)
+        signed, side = np.copysign(score, residual), np.zeros(len(score))
+        if (limits := y.limits_of(self.index)) != Limits():
+            side = limits.sides(self._own(values_of(y.values, "y")))
+        return Diagnosis(prediction + residual, prediction, signed, flag, side, features)
 
 
 def position(what: str, given: int | str, names: Any) -> int:

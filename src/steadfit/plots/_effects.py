@@ -111,7 +111,7 @@ class _Profiles:
     def __init__(self, model: RobustKernelRegressor, X: Any, output: int | str) -> None:
         self.target, self.features = Target.of(model, output), Features(model, X)
         sample = self.features.take(thinned(np.arange(len(self.features)), _SAMPLE_ROWS))
-        self.axes = [axis_of(column) for column in sample]
+        self.axes = list(map(axis_of, sample, self.target.placeholders))
         self.typical = [axis.column[[axis.typical_row()]] for axis in self.axes]
 
     def draw(

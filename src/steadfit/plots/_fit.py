@@ -21,6 +21,7 @@ def fit(
     X: Any,
     y: Any,
     *,
+    sample_weight: Any = None,
     output: int | str = 0,
     coverage: float = 0.9,
     max_points: int = 5000,
@@ -37,7 +38,10 @@ def fit(
     X : table of shape (n, n_features)
         With the columns of the fit.
     y : array-like of shape (n,) or (n, n_outputs)
-        The targets of those rows.
+        The targets of those rows. Censored ones are hollow triangles at their limit.
+    sample_weight : array-like of shape (n,), optional
+        Their weights, on the scale of the fit's, by which they are flagged. The band is that of a
+        row of typical weight.
     output : int or str, default=0
         Which output, by position or name.
     coverage : float, default=0.9
@@ -61,7 +65,7 @@ def fit(
     >>> ax.figure.savefig("fit.png")
     """
     target = Target.of(model, output)
-    seen, fitted, _, flag, features = target.diagnose(X, y)
+    seen, fitted, _, flag, side, features = target.diagnose(X, y, sample_weight)
     valid = thinned(np.flatnonzero(~flag & ~np.isnan(seen)), max_points)
     rows = np.union1d(valid, np.flatnonzero(flag))
     if not len(rows):
@@ -72,7 +76,7 @@ def fit(
     ax = canvas.new_axes()[0] if ax is None else ax
 
     if len(columns) == 1:
-        axis = axis_of(columns[0])
+        axis = axis_of(columns[0], target.placeholders[0])
         places, cells = axis.sweep(_CURVE_STEPS)
         along = features.join([cells])
         curve, band = target.predict(along), target.band(along, coverage, "observation")
@@ -87,7 +91,7 @@ def fit(
     ax.set_ylim(canvas.padded(canvas.widened(canvas.span(seen[trusted], curve), seen, 0.3)))
     axis.draw_curve(ax, places, curve, label="fit")
     axis.draw_band(ax, places, band, canvas.CURVE, f"{100 * coverage:g}% band")
-    canvas.scatter(ax, axis.places, seen, flag)
+    canvas.scatter(ax, axis.places, seen, flag, side[rows])
     return axis.finish(ax, canvas.literal(target.name), legend=True)
 
 

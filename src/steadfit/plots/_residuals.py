@@ -14,7 +14,13 @@ _BINS = 40
 
 
 def residuals(
-    model: RobustKernelRegressor, X: Any, y: Any, *, output: int | str = 0, ax: Axes | None = None
+    model: RobustKernelRegressor,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    output: int | str = 0,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a histogram of the signed scores beside the counts that the noise model expects.
 
@@ -27,7 +33,9 @@ def residuals(
     X : table of shape (n, n_features)
         With the columns of the fit.
     y : array-like of shape (n,) or (n, n_outputs)
-        The targets of those rows.
+        The targets of those rows. Censored ones are left out, unless they are flagged.
+    sample_weight : array-like of shape (n,), optional
+        Their weights, on the scale of the fit's, by which they are scored.
     output : int or str, default=0
         Which output, by position or name.
     ax : Axes, optional
@@ -39,7 +47,8 @@ def residuals(
         The axes drawn on.
     """
     target = Target.of(model, output)
-    _, _, score, flag, _ = target.diagnose(X, y)
+    _, _, score, flag, sides, _ = target.diagnose(X, y, sample_weight)
+    score = np.where(flag | (sides == 0), score, np.nan)
     ax = canvas.new_axes()[0] if ax is None else ax
     edges = np.linspace(-_REACH, _REACH, _BINS + 1)
     valid, flagged = (np.histogram(score[rows], edges)[0] for rows in (~flag, flag))

@@ -39,6 +39,8 @@ def write_report(result: FitResult, path: str, coverage: float, progress: Progre
         file=Path(result.table.name).name,
         coverage=f"{100 * coverage:g}%",
         place="Line" if result.table.source.separator else "Row",
+        weighting=result.table.schema.weighting,
+        recorded=summary.recorded,
         settings=lambda target: summary.settings(target, facts["columns"]),
     )
     with atomic_path(path) as scratch:
@@ -46,10 +48,14 @@ def write_report(result: FitResult, path: str, coverage: float, progress: Progre
 
 
 def _least_squares(result: FitResult, progress: Progress) -> FitResult | None:
-    """The same fit with the squared loss, unless that is the fit."""
+    """A fit of the same rows and weights that is tuned for the squared loss, unless this one is."""
     if result.model.loss == "squared":
         return None
     model = clone(result.model).set_params(loss="squared", loss_scale="auto")
+    if model.regularization not in ("auto", 0):
+        # λ is in the units of its loss. Giving it also chose the kernel, which stays.
+        kernel = "gaussian" if model.kernel == "auto" else model.kernel
+        model.set_params(regularization="auto", kernel=kernel)
     with progress.stage("fitting least squares"):
         return fit_table(result.table, model, progress)
 
@@ -59,8 +65,11 @@ def _section(
 ) -> dict[str, Any]:
     suspects = find_suspects(result, output, coverage)
     pictures = Pictures.of(result, output, suspects.worst_first, coverage)
+    y = result.y[result.weighted(output), output]
+    is_placeholder = np.isin(y, result.noise(output).target_placeholders)
     return {
-        "median": float(np.nanmedian(result.y[:, output])),
+        "median": float(np.median(y[~is_placeholder])),
+        "has_placeholders": bool(is_placeholder.any()),
         "suspects": suspects,
         "thinned": pictures.thinned,
         "fit": pictures.fit(),

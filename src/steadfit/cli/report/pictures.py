@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from steadfit import RobustKernelRegressor, plots
+from steadfit._data.training import Targets
 from steadfit.cli.fitting import FitResult
 from steadfit.cli.report.suspects import only_rows
 
@@ -35,13 +36,14 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True)
 class Pictures:
-    """`X` and `y` are a sample of the unflagged rows, and the worst of the flagged."""
+    """`X`, `y` and `weights` are a sample of the unflagged rows, and the worst of the flagged."""
 
     model: RobustKernelRegressor
     output: int
     coverage: float
     X: pl.DataFrame
-    y: NDArray[np.float64]
+    y: Targets
+    weights: NDArray[np.float64] | None
     thinned: bool
 
     @classmethod
@@ -53,14 +55,12 @@ class Pictures:
         some = np.random.default_rng(0).choice(valid, min(len(valid), _MOST_POINTS), replace=False)
         rows = np.union1d(some, worst_first[:_MOST_POINTS])
         X = only_rows(table.select(table.features), rows).collect(engine="streaming")
-        return cls(result.model, output, coverage, X, result.y[rows], len(rows) < filled.sum())
+        y, weights = result.targets_at(rows), table.weights_at(rows)
+        return cls(result.model, output, coverage, X, y, weights, len(rows) < filled.sum())
 
     def fit(self) -> Picture:
-        return _at_both_widths(
-            lambda ax: plots.fit(
-                self.model, self.X, self.y, output=self.output, coverage=self.coverage, ax=ax
-            )
-        )
+        draw = partial(plots.fit, self.model, self.X, self.y, sample_weight=self.weights)
+        return _at_both_widths(lambda ax: draw(output=self.output, coverage=self.coverage, ax=ax))
 
     def effects(self) -> list[tuple[str, str]]:
         """The most important features, each with its picture."""

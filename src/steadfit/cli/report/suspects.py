@@ -14,6 +14,7 @@ from steadfit.cli.fitting import FitResult
 _MOST_LISTED = 500
 _MOST_OTHER_COLUMNS = 8
 _FEWEST_REPEATS = 3
+_MOST_PLACEHOLDERS = 5  # ahead of the other suspects, which an outage would crowd out
 
 
 @dataclass(frozen=True)
@@ -45,33 +46,49 @@ def find_suspects(result: FitResult, output: int, coverage: float) -> Suspects:
     flagged, others = np.flatnonzero(result.flagged[:, output]), _other_columns(result)
     if not len(flagged):
         return Suspects(flagged, others, [])
-    diagnostics = model.diagnose(only_rows(features, flagged), result.y[flagged])
+    diagnostics = model.diagnose(
+        only_rows(features, flagged), result.targets_at(flagged), table.weights_at(flagged)
+    )
     scores = diagnostics[f"{target}_score" if len(table.targets) > 1 else "score"].to_numpy()
     worst_first = flagged[np.argsort(-scores, kind="stable")]
+    placeholders = result.noise(output).target_placeholders
+    is_placeholder = np.isin(y[worst_first], placeholders)
+    surplus = is_placeholder & (np.cumsum(is_placeholder) > _MOST_PLACEHOLDERS)
+    chosen = worst_first[~surplus][:_MOST_LISTED]
+    worst_first = worst_first[np.argsort(surplus, kind="stable")]
 
-    rows = np.sort(worst_first[:_MOST_LISTED])
+    rows = np.sort(chosen)
     cells = only_rows(table.own, rows).collect(engine="streaming")
     X = only_rows(features, rows).collect(engine="streaming")
-    fitted = estimates(model, table.targets, X, coverage, "at")
+    fitted = estimates(model, table.targets, X, table.weights_at(rows), coverage, "at")
     repeats = Counter(y[flagged].tolist())
     valid = set(np.intersect1d(y[rows], y[~result.flagged[:, output]]).tolist())
     listed = []
-    for row in worst_first[:_MOST_LISTED]:
+    censored = table.limits[output].sides(y[rows]) != 0
+    for row in chosen:
         at, value = int(np.searchsorted(rows, row)), float(y[row])
         written = {k: "" if v is None else str(v) for k, v in cells.row(at, named=True).items()}
         expected, lower, upper = (
             float(fitted[f"{target}_{k}"][at]) for k in ("at", "lower", "upper")
         )
-        hint = _hint(value, expected, lower, upper, 0 if value in valid else repeats[value])
+        if value in placeholders:
+            hint = f"{repeats[value]:,} such rows: a placeholder"
+        elif censored[at]:
+            hint = (
+                "should be above this limit" if value < expected else "should be below this limit"
+            )
+        else:
+            hint = _hint(value, expected, lower, upper, 0 if value in valid else repeats[value])
         line, context = int(table.line_numbers(row)), [written[name] for name in others]
         listed.append(Suspect(line, written[target], expected, lower, upper, hint, context))
     return Suspects(worst_first, others, listed)
 
 
 def _other_columns(result: FitResult) -> list[str]:
-    """What helps to recognise a row: its identifier, then the features that matter most."""
+    """What helps to recognise a row: its identifier, its weight, then the features that matter most."""
     table = result.table
     names = [column.name for column in table.columns if column.role == "identifier"][:2]
+    names += [table.schema.weighting.name] if table.schema.weighting else []
     names += [table.features[at] for at in np.argsort(-result.model.feature_importances_)]
     return names[:_MOST_OTHER_COLUMNS]
 

@@ -23,7 +23,7 @@ Importing this package imports Polars, so import it inside the command that need
 from steadfit.cli.tables.options import ReadOptions
 from steadfit.cli.tables.outputs import check_outputs
 from steadfit.cli.tables.read import read_table, read_table_like
-from steadfit.cli.tables.schema import Schema
+from steadfit.cli.tables.schema import Schema, Weighting
 from steadfit.cli.tables.table import Column, Table
 from steadfit.cli.tables.write import write_table
 
@@ -32,6 +32,7 @@ __all__ = [
     "ReadOptions",
     "Schema",
     "Table",
+    "Weighting",
     "check_outputs",
     "read_table",
     "read_table_like",

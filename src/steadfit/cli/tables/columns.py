@@ -1,13 +1,14 @@
 """Deciding what each column holds, and converting it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import polars as pl
 
+from steadfit._data.censoring import parse_censored
 from steadfit.cli.tables.categories import are_truths, find_categories, parse_truths
-from steadfit.cli.tables.conventions import DATE_ORDER, DECIMAL
+from steadfit.cli.tables.conventions import CENSORED_DECIMAL, DATE_ORDER, DECIMAL, Convention
 from steadfit.cli.tables.dates import (
     DATETIME,
     MICROSECONDS_PER_HOUR,
@@ -19,7 +20,7 @@ from steadfit.cli.tables.numbers import finite, marks_look_like_grouping, parse_
 from steadfit.cli.tables.options import ReadOptions
 from steadfit.cli.tables.schema import Kind, Schema
 from steadfit.cli.tables.source import SAMPLE_CELLS, Source
-from steadfit.cli.tables.text import is_missing, strings, tidy
+from steadfit.cli.tables.text import fill_gaps, is_missing, strings, tidy
 
 _READABLE_SHARE = 0.8
 
@@ -30,6 +31,8 @@ class Conversion:
     convert: Callable[[pl.Series], pl.Series]
     convention: str | None = None
     categories: tuple[str, ...] = ()
+    censored: bool = False
+    """Whether it reads cells such as <0.5."""
 
 
 def stored_kind(dtype: pl.DataType) -> Kind | None:
@@ -101,9 +104,7 @@ class ColumnReader:
 
         convention = None
         if kind == "number":
-            convention = self.options.decimal or DECIMAL.settle(
-                self.source, name, self.sample(name), partial(self._break_decimal_tie, name)
-            )
+            convention = self._decimal_mark(name, DECIMAL)
         elif kind == "date":
             convention = self.options.date_order or DATE_ORDER.settle(
                 self.source,
@@ -114,6 +115,22 @@ class ColumnReader:
         return self._blanking_codes(
             Conversion(kind, lambda cells: _parse(cells, kind, convention), convention)
         )
+
+    def target_conversion(self, name: str) -> Conversion:
+        """To numbers, of which those in text may be censored."""
+        if stored_kind(self.source.dtypes[name]):
+            return self.conversion(name, "number")
+        mark, missing = self._decimal_mark(name, CENSORED_DECIMAL), self.missing
+        parse = partial(parse_numbers, decimal=mark or ".")
+
+        def censored(text: pl.Series) -> pl.Series:
+            return parse_censored(text, parse).set(is_missing(text, missing), None)
+
+        def convert(cells: pl.Series) -> pl.Series:
+            text = cells.cast(pl.String)
+            return fill_gaps(parse(text), text, censored)
+
+        return self._blanking_codes(Conversion("number", convert, mark, censored=True))
 
     def is_missing(self, cells: pl.Series) -> pl.Series:
         """Whether cells that gave no value were meant to be empty."""
@@ -142,7 +159,7 @@ class ColumnReader:
                 return values.set(values.is_in(codes), None)
             return values.set(is_missing(cells.cast(pl.String), spellings), None)
 
-        return Conversion(conversion.kind, convert, conversion.convention)
+        return replace(conversion, convert=convert)
 
     def _categories(self, name: str, known: Sequence[str]) -> Conversion:
         category = find_categories(self.source, name, self.missing, known)
@@ -156,6 +173,11 @@ class ColumnReader:
             return text.replace_strict(old, new, default=None, return_dtype=pl.String)
 
         return Conversion("category", convert, categories=categories)
+
+    def _decimal_mark(self, name: str, convention: Convention) -> str | None:
+        return self.options.decimal or convention.settle(
+            self.source, name, self.sample(name), partial(self._break_decimal_tie, name)
+        )
 
     def _break_decimal_tie(self, name: str, cell: str) -> str | None:
         # Columns can come from different sources, so the others do not overrule this one's look.

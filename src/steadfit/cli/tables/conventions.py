@@ -1,10 +1,11 @@
 """Settling the decimal mark and the order of dates, which some cells leave open."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from steadfit._data.censoring import without_signs
 from steadfit.cli.errors import InputError
 from steadfit.cli.tables.dates import order_readings
 from steadfit.cli.tables.numbers import decimal_readings
@@ -66,6 +67,7 @@ DECIMAL = Convention(
     decimal_readings,
     "Give the decimal mark: --decimal . reads 1,234 as 1234, and --decimal , reads 1.234 as 1234.",
 )
+CENSORED_DECIMAL = replace(DECIMAL, readings=lambda text: decimal_readings(without_signs(text)))
 DATE_ORDER = Convention(
     DATE_ORDERS,
     order_readings,

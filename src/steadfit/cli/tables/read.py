@@ -10,12 +10,13 @@ from steadfit.cli.errors import InputError
 from steadfit.cli.tables.columns import ColumnReader, holds_plain_cells
 from steadfit.cli.tables.formats import open_source
 from steadfit.cli.tables.identifiers import is_number_identifier, is_text_identifier
-from steadfit.cli.tables.names import find_columns
+from steadfit.cli.tables.names import find_columns, name_keys
 from steadfit.cli.tables.options import DATE_ORDERS, DECIMAL_MARKS, ReadOptions
-from steadfit.cli.tables.schema import Feature, Kind, Schema
+from steadfit.cli.tables.schema import Feature, Kind, Schema, Weighting
 from steadfit.cli.tables.survey import KIND_WORDS, Survey, survey
 from steadfit.cli.tables.table import Column, Role, Table
 from steadfit.cli.tables.text import quoted
+from steadfit.cli.tables.weights import with_weights
 
 
 def read_table(
@@ -25,12 +26,13 @@ def read_table(
     targets: Sequence[str] = (),
     features: Sequence[str] | None = None,
     drop: Sequence[str] = (),
+    weighting: Weighting | None = None,
 ) -> Table:
     """Read a file, or standard input for "-", to fit it.
 
     Targets must hold numbers. Without `features`, every other column is one, except identifiers,
-    empty columns and those in `drop`. Names match whatever their case; the table gives them as
-    the file spells them.
+    empty columns, the weighting and those in `drop`. Names match whatever their case; the table
+    gives them as the file spells them.
     """
     reader = _open(path, options, Schema(), targets)
     file, names = reader.source.name, reader.source.dtypes.names()
@@ -40,8 +42,17 @@ def read_table(
         raise InputError(f"Column {quoted(min(both))} is a target, so it cannot be dropped.")
     chosen = set(find_columns(features, names, file) if features else names)
     chosen.difference_update(targets, dropped)
+    if weighting:
+        weighting = replace(weighting, name=find_columns([weighting.name], names, file)[0])
+        if weighting.name in targets or (features and weighting.name in chosen):
+            role = "target" if weighting.name in targets else "feature"
+            raise InputError(
+                f"Column {quoted(weighting.name)} is a {role}, so it cannot give the "
+                f"{weighting.role}s."
+            )
+        chosen.discard(weighting.name)
 
-    surveys = {name: _read_as(reader, name, "number") for name in targets}
+    surveys = {name: _read_as(reader, name, "number", target=True) for name in targets}
     for name in targets:
         if not surveys[name].readable:
             raise InputError(f"In {file}, the target column {quoted(name)} has no values.")
@@ -82,7 +93,11 @@ def read_table(
         name: _column(name, "target" if name in targets else "feature", found)
         for name, found in surveys.items()
     }
-    return _table(reader, surveys, columns, targets)
+    table = _table(reader, surveys, columns, targets)
+    if not weighting:
+        return table
+    table = replace(table, schema=replace(table.schema, weighting=weighting))
+    return with_weights(table, reader, weighting)
 
 
 def read_table_like(
@@ -104,7 +119,23 @@ def read_table_like(
         kind = "boolean" if truths else feature.kind
         surveys[feature.name] = _read_as(reader, name, kind, feature.categories)
         columns[name] = _column(name, "feature", surveys[feature.name], feature.categories)
-    return replace(_table(reader, surveys, columns, []), schema=schema)
+    table = replace(_table(reader, surveys, columns, []), schema=schema)
+    return _weighted_like(table, reader, schema.weighting) if schema.weighting else table
+
+
+def _weighted_like(table: Table, reader: ColumnReader, weighting: Weighting) -> Table:
+    """Use the fit's column of weights or errors if the file has it, and say which it was."""
+    names = [column.name for column in table.columns if column.role == "unused"]
+    if name_keys([weighting.name])[0] in name_keys(names):
+        (name,) = find_columns([weighting.name], names, table.name)
+        table = with_weights(table, reader, replace(weighting, name=name))
+        note = f"The bounds are for each row's {weighting.role} in column {quoted(name)}."
+    else:
+        note = (
+            f"It has no column {quoted(weighting.name)}, "
+            f"so the bounds are for a row of typical {weighting.role}."
+        )
+    return replace(table, source=replace(table.source, notes=(*table.notes, note)))
 
 
 def _open(
@@ -114,12 +145,15 @@ def _open(
     return ColumnReader(open_source(path, options, fit, wanted), options, fit)
 
 
-def _read_as(reader: ColumnReader, name: str, kind: Kind, known: Sequence[str] = ()) -> Survey:
+def _read_as(
+    reader: ColumnReader, name: str, kind: Kind, known: Sequence[str] = (), target: bool = False
+) -> Survey:
     """Read a column whose kind is not up to the file."""
     fault = f"In {reader.source.name}, column {quoted(name)} should hold {KIND_WORDS[kind]}"
     if not holds_plain_cells(reader.source.dtypes[name]):
         raise InputError(f"{fault}, but it holds lists, records or bytes.")
-    found = survey(reader, name, reader.conversion(name, kind, known))
+    conversion = reader.target_conversion(name) if target else reader.conversion(name, kind, known)
+    found = survey(reader, name, conversion)
     if found.unreadable > found.readable and reader.kind(name) != kind:
         raise InputError(
             f"{fault}, but most of its cells do not: see {found.first_unreadable}. "
@@ -173,4 +207,5 @@ def _table(
         targets,
         schema,
         schema.decimal or (reader.fit.decimal if same_dialect else None) or ".",
+        tuple(surveys[name].limits for name in targets),
     )

@@ -14,8 +14,16 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Weighting:
+    """The column that weighs the rows. An error stands for the weight 1/error²."""
+
+    name: str
+    role: Literal["weight", "error"]
+
+
+@dataclass(frozen=True)
 class Schema:
-    """Features and missing-value spellings persist; the other fields only settle ties."""
+    """Features, missing-value spellings and the weighting persist; the rest only settles ties."""
 
     features: tuple[Feature, ...] = ()
     missing: tuple[str, ...] = ()
@@ -23,6 +31,7 @@ class Schema:
     separator: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    weighting: Weighting | None = None
 
     def to_dict(self) -> dict[str, Any]:
         features = [vars(each) | {"categories": list(each.categories)} for each in self.features]
@@ -35,4 +44,6 @@ class Schema:
             for each in saved["features"]
         )
         fields: dict[str, Any] = {"features": features, "missing": tuple(saved["missing"])}
+        if saved.get("weighting"):
+            fields["weighting"] = Weighting(**saved["weighting"])
         return cls(**saved | fields)

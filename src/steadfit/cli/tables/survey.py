@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from steadfit._data.censoring import sides
+from steadfit._data.training import Limits
 from steadfit.cli.tables.columns import ColumnReader, Conversion
 from steadfit.cli.tables.schema import Kind
 from steadfit.cli.tables.text import counted, quoted
@@ -29,6 +31,7 @@ class Survey:
     missing: int
     unreadable: int
     first_unreadable: str | None
+    limits: Limits
 
     def describe(self, known: Collection[str] = ()) -> str:
         kind, categories = self.conversion.kind, self.conversion.categories
@@ -47,10 +50,13 @@ class Survey:
 
 def survey(reader: ColumnReader, name: str, conversion: Conversion) -> Survey:
     source = reader.source
-    readable, unreadable, first_unreadable = 0, 0, None
+    readable, unreadable, first_unreadable, limits = 0, 0, None, Limits()
     for start, cells in source.batches(name):
         converted = conversion.convert(cells)
         readable += converted.count()
+        if conversion.censored:
+            side = sides(cells.cast(pl.String)) * converted.is_not_null().to_numpy()
+            limits = limits.including(converted.to_numpy(), side)
         if converted.null_count() > cells.null_count():
             gaps = (converted.is_null() & cells.is_not_null()).arg_true()
             strays = gaps.filter(~reader.is_missing(cells.gather(gaps)).fill_null(False))
@@ -66,4 +72,4 @@ def survey(reader: ColumnReader, name: str, conversion: Conversion) -> Survey:
             conversion.convert, return_dtype=converted.dtype, is_elementwise=True
         )
     missing = source.n_rows - readable - unreadable
-    return Survey(conversion, values, readable, missing, unreadable, first_unreadable)
+    return Survey(conversion, values, readable, missing, unreadable, first_unreadable, limits)

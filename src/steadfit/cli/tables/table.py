@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from steadfit._data.training import Limits
 from steadfit.cli.tables.schema import Kind, Schema
 from steadfit.cli.tables.source import Source
 
-Role = Literal["target", "feature", "identifier", "unused"]
+Role = Literal["target", "feature", "weight", "error", "identifier", "unused"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Table:
     """`frame` holds the features and targets, typed, row for row with `own`.
 
     Numbers and times of day (in hours) are Float64, yes/no is Boolean, dates are Datetime and
-    categories are String. `decimal` is the mark that the file uses.
+    categories are String. `decimal` is the mark that the file uses. `limits` has an entry for each
+    target, and `weights` one for each row.
     """
 
     source: Source
@@ -41,6 +43,8 @@ class Table:
     targets: list[str]
     schema: Schema
     decimal: str
+    limits: tuple[Limits, ...] = ()
+    weights: NDArray[np.float64] | None = None
 
     @property
     def name(self) -> str:
@@ -64,6 +68,9 @@ class Table:
         """Columns of `frame`, by position because Polars takes a name such as * for a pattern."""
         present = self.frame.collect_schema().names()
         return self.frame.select(pl.nth([present.index(name) for name in names]))
+
+    def weights_at(self, rows: slice | NDArray[np.int64]) -> NDArray[np.float64] | None:
+        return None if self.weights is None else self.weights[rows]
 
     def line_numbers(self, rows: ArrayLike) -> NDArray[np.int64]:
         """Where these rows, counted from 0, stand in the file, counted from 1."""
