@@ -123,7 +123,10 @@ def _estimate(
     """Return the model, and how many valid readings each row counts for."""
     major = np.isin(np.arange(len(columns)), spec.kernel.kernel_columns)
     major |= not spec.kernel.kernel_terms
-    width, rows = max(int(major.sum()), 1), rows._replace(x=np.column_stack([rows.x, fitted]))
+    # Finer than its own deviation, a leave-one-out fit only mirrors the row that was left out.
+    jitter = np.sqrt(of_fit) * np.random.default_rng(0).standard_normal(len(fitted))
+    width = max(int(major.sum()), 1)
+    rows = rows._replace(x=np.column_stack([rows.x, fitted + jitter]))
     segments = int(np.clip(_SEGMENTS // width, *_SEGMENT_RANGE))
     layout = lay_out(rows.x, (*columns, Column("fitted")), segments, np.append(major, True))
     fitted, recording = fitted + location, spec.recording

@@ -86,6 +86,9 @@ def leave_one_out(
     count = spec.recording.replicates(sample.rows.weight[: len(fitted)])
     variance, dual = noise * leverage / (1 - leverage / count), dual / count
     sandwich = float(count @ dual**2 / (1 / (noise + variance / count)).sum())
+    if spec.noise:
+        # Rows that others predict exactly would drag it below what the likelihood itself says.
+        sandwich = max(sandwich, 1.0)
 
     kept, others = slice(_INDUCING_ROWS), slice(_INDUCING_ROWS, 2 * _INDUCING_ROWS)
     noise = noise[kept] * (min(_INDUCING_ROWS / len(fitted), 1.0) * share)

@@ -47,10 +47,14 @@ class Expansion:
         """Return runs of rows whose expansion, and `more` numbers a row, fit the cache."""
         return blocks(X, len(self.mean) + more)
 
+    def cells(self, X: Array) -> Array:
+        """Return X with its placeholders as NaN."""
+        return without_placeholders(X, self.placeholder_column, self.placeholder)
+
     def blank(self, X: Array) -> Array:
         """Mark the missing cells, and those of a category whose level has no indicator."""
         xp = namespace(X)
-        X = without_placeholders(X, self.placeholder_column, self.placeholder)
+        X = self.cells(X)
         blank = xp.isnan(X)
         for column in np.setdiff1d(self.indicator_column, self.ramp_column).tolist():
             levels = self.level[self.indicator_column == column]
@@ -60,7 +64,7 @@ class Expansion:
 
     def __call__(self, X: Array) -> Array:
         xp = namespace(X)
-        X = without_placeholders(like(X, X, "float64"), self.placeholder_column, self.placeholder)
+        X = self.cells(like(X, X, "float64"))
         values = xp.where(xp.isnan(X), like(self.fill, X), X)[:, self.ramp_column]
         values -= like(self.knot, X)
         xp.maximum(values, like(self.low, X), out=values)

@@ -51,6 +51,7 @@ class Kernel:
 
     def features(self, X: Array, expanded: Array | None = None) -> tuple[Array, Array]:
         """Return the coordinates and the basis."""
+        X = self.expansion.cells(X)
         expanded = self.expansion(X) if expanded is None else expanded
         basis = _side_by_side([term.features(X, expanded) for term in self.basis_terms], expanded)
         return self.coordinates(X, expanded), basis

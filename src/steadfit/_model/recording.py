@@ -19,7 +19,8 @@ _TIED = 0.25  # ties that have a smaller share of the rows between them do no ha
 _PILE = 2.0  # deviations of a Poisson count by which a floor's rows outnumber the next value's
 _BELOW_ZERO = 0.05  # of the zeros: so few negative values do not disprove a floor there
 _ON_GRID = 0.85  # the share of rows that shows a grid; wrong values need not lie on it
-_COARSE = 0.25  # of the mean absolute deviation: with longer steps, a floor is just one more value
+_GRID_VALUES = 4  # so many distinct values on it show a grid if they hold just most of the rows
+_COARSE = 0.25  # of the deviations' upper quartile: with longer steps, a floor is one more value
 
 
 def _none() -> Floats:
@@ -111,7 +112,8 @@ def _step(values: Floats, counts: Floats) -> float:
             step, others = float(np.quantile(gaps, 0.5, method="lower")), values != origin
             position = (values[others] - origin).clip(-1e9 * step, 1e9 * step) / step
             on_grid = np.abs(position - position.round()) < 1e-3
-            if np.average(on_grid, weights=counts[others]) > _ON_GRID:
+            share = np.average(on_grid, weights=counts[others])
+            if share > _ON_GRID or (share > 0.5 and on_grid.sum() >= _GRID_VALUES):
                 return step
     return 0.0
 

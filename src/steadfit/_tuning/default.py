@@ -16,11 +16,12 @@ from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
 from steadfit._options import Options
 from steadfit._tuning.blocks import BLOCK_ROWS, TuningRows, tuning_rows
+from steadfit._tuning.clusters import clusters
 from steadfit._tuning.matching import least_noise, plain_transform
 from steadfit._tuning.noise import NoiseFamily
-from steadfit._tuning.rivals import Contest
 from steadfit._tuning.screening import is_diffuse, screen
 from steadfit._tuning.search import LATER_STAGES, Search
+from steadfit._tuning.selection import Selection
 from steadfit.losses import Cauchy, KinkedLoss, Squared
 
 _VARIANCE_WAVES = 8  # shared among the columns
@@ -85,13 +86,13 @@ def _screened(
     on_round: Callable[[], bool],
     rows: Block,
     family: NoiseFamily,
-) -> Contest:
+) -> Selection:
     """In a wide table, add columns to the distance until the residuals depend on no other.
 
     If they depend a little on many, all the columns are tried too, and held-out errors decide.
     """
 
-    def searched(major: Mask) -> Contest:
+    def searched(major: Mask) -> Selection:
         count = int(major.sum())
         if count <= _SEGMENTS:
             most = max(min(_SEGMENTS // count, len(rows.y) // _SEGMENT_ROWS), 2)
@@ -100,8 +101,14 @@ def _screened(
         else:
             layout = lay_out(rows.x, columns, 0)
             layout = layout.in_units(spreads(rows.x, layout))
-        data = TuningRows.of(*tuning_rows(rows, layout), layout, recording)
-        return Contest.open(data, family, intercept, on_round)
+
+        def opened(focus: Floats) -> Selection:
+            data = TuningRows.of(*tuning_rows(rows, layout, focus), layout, recording)
+            return Selection.open(data, family, intercept, on_round)
+
+        first = opened(rows.x[:0])
+        focus = _unresolved(first.search) if len(first.search.X) < len(rows.y) else rows.x[:0]
+        return opened(focus) if len(focus) else first
 
     width, everything = len(columns), np.ones(len(columns), dtype=bool)
     if width * _AMPLE_SEGMENTS <= _SEGMENTS:
@@ -109,19 +116,26 @@ def _screened(
     p_values, _ = screen(rows.x[:_SCREENED_ROWS], rows.y[:_SCREENED_ROWS], columns)
     major, diffuse = p_values <= max(_FIRST_ADMITTED / width, p_values.min()), False
     for _ in range(_MOST_SEARCHES):
-        contest = searched(major)
-        p_values, curvatures = screen(contest.data.X, contest.search.rows.misfit, columns)
+        narrow = searched(major)
+        p_values, curvatures = screen(narrow.search.X, narrow.search.rows.misfit, columns)
         added = ~major & (p_values < _LATER_ADMITTED / width)
         major = major | added
         diffuse = diffuse or is_diffuse(curvatures[~major])
         if not added.any() or (diffuse and major.mean() > _CROWDED):
             break
     if not diffuse:
-        return contest
-    candidates = contest, searched(everything)
+        return narrow
+    candidates = narrow, searched(everything)
     errors = [_expected_errors(each.search)[:BLOCK_ROWS] for each in candidates]
     loss = Cauchy(float(np.median(np.abs(errors))) or 1.0)
     return candidates[int(np.argmin([loss.rho(each).sum() for each in errors]))]
+
+
+def _unresolved(search: Search) -> Floats:
+    """Return the random rows that lie on a feature too narrow for so few to show its shape."""
+    climbing = [each.rows for each in clusters(search) if not each.abrupt]
+    sparse = [rows for rows in climbing if rows.max() < BLOCK_ROWS]
+    return search.X[sparse[0] if sparse else []]
 
 
 def _expected_errors(search: Search) -> Floats:

@@ -23,12 +23,12 @@ from steadfit._tuning.start import Start
 
 _INITIAL_DF, _INITIAL_WRONG_SHARE, _INITIAL_WEIGHT_POWER = 3.0, 0.02, 0.5
 # Prior deviations.
-_LOG_VARIANCE_STD, _SLOPE_STD, _WEIGHT_POWER_STD, _TRANSFORM_STD = 10.0, 0.2, 0.7, 2.0
+_LOG_VARIANCE_STD, _SLOPE_STD, _WEIGHT_POWER_STD, _TRANSFORM_STD = 2.0, 0.2, 0.7, 1.4
 _MOST_WAVES = 8  # of the variance function along one column
 _NOISY_LEVELS = 30  # with this many levels or more, they share one variance
 _STEEPEST = 7  # the log of the factor by which the transform's derivative may fall
 _LEAST_VARIANCE = 1e-9
-_MEASURABLE = 0.05  # of the fit's own variance; less noise cannot be seen, and hurts conditioning
+_MEASURABLE = 0.15  # of the fit's own variance; less noise cannot be seen, and hurts conditioning
 _IGNORED = 1e-12  # the weight of a wrong value
 _WEIGHT_GROWTH = 0.7  # of the way up in one round, or neighbours would vouch for each other
 # Ties would claim no noise at all. Their variance is this share of the square of this quantile of
@@ -85,7 +85,7 @@ class NoiseEstimator:
 
     def priors(self, delay: int) -> dict[str, Prior]:
         # Ties would reward a transform for merely stretching the axis around them.
-        count = int(self.family.transform and (not self.tied.any() or bool(__import__("os").environ.get("TT"))))
+        count = int(self.family.transform and bool(self.standard.curvature or not self.tied.any()))
         return {
             "intercept": priors.independent(1, _LOG_VARIANCE_STD),
             "slopes": priors.shrinking(self.std, self.labels, delay),
@@ -191,7 +191,7 @@ class NoiseEstimator:
             self.step**2 / 12, np.average(size.clip(0, self.step) ** 2, weights=self.count)
         )
         usual = quantile(size, _TIE_QUANTILE, self.count * (self.inside + 1e-9))
-        return max(rounding, _TIE_VARIANCE * float(usual) ** 2)
+        return max(rounding, _TIE_VARIANCE * min(float(usual), self.step or np.inf) ** 2)
 
 
 def _variance_directions(layout: Layout, budget: int) -> tuple[Floats, Floats, Floats]:

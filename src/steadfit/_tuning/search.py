@@ -214,6 +214,9 @@ class Search:
             return gradient, block.information(effects)
 
         gradient, information = add(parallel_map(of_block, range(len(blocks))))
+        # Rounding in C⁻¹ can leave it indefinite.
+        sizes, axes = np.linalg.eigh(information)
+        information -= axes * np.minimum(sizes, 0) @ axes.T
         return gradient, information, np.pad(outside, (len(gradient) - len(outside), 0))
 
     @property

@@ -1,0 +1,155 @@
+"""Other starts for the search, which only refines the explanation that it starts from.
+
+Each function is given the best search so far and its candidate. It proposes another only if a cheap
+check says that it might do better, since a search costs far more than the check.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadfit._linalg.backend import Mask
+from steadfit._model.layout import Role
+from steadfit._model.radial import Radial
+from steadfit._model.terms.base import Term
+from steadfit._model.terms.logarithmic import Logarithmic
+from steadfit._model.terms.stationary import Stationary
+from steadfit._model.terms.step import Step
+from steadfit._model.transform import TargetTransform
+from steadfit._tuning.autocorrelation import strongest_correlation
+from steadfit._tuning.clusters import clusters, rejected_signs
+from steadfit._tuning.linear import ridge_fit
+from steadfit._tuning.search import Search
+from steadfit._tuning.start import Start, robust_start
+
+# A line is tried if its errors are within 1 + this / √n of the search's, which are optimistic. Its
+# median error may be larger by a further factor.
+_LINE_SLACK, _MEDIAN_SLACK = 3.0, 1.3
+_BESIDE_LINE = 0.3  # of a line's residual variance, with which the curved terms start
+_LOG_GAIN, _LEAST_LOG_GAIN = 0.15, 2.0  # in log density, for each row and in all
+_LASTING, _STEP_ROWS = 0.05, 10  # a level lasts if it holds both this share and so many rows
+_MOST_STEPS = 4
+_ROWS_PER_SLOPE = 4  # with fewer, the direction in which the fit rises is mostly noise
+_LEAST_VARIANCE = 1e-8
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What a search starts from, besides the usual terms."""
+
+    start: Start
+    added: tuple[Term, ...] = ()
+    curved_share: float = 1.0
+    """The share of their usual variance with which the terms start that are not straight."""
+
+
+def line(best: Search, candidate: Candidate) -> Candidate | None:
+    """A least-squares line through every row."""
+    y = best.data.y
+    return _straight(best, Start.trusting(y, y, best.intercept).transform, ())
+
+
+def power_law(best: Search, candidate: Candidate) -> Candidate | None:
+    """A least-squares line of log y, in the columns and their logarithms."""
+    data = best.data
+    if not best.rows.family.transform or data.y.min() <= 0:
+        return None
+    log = TargetTransform.logarithmic(data.y)
+    return log and _straight(best, log, Logarithmic.of(data.layout, data.X))
+
+
+def _straight(best: Search, g: TargetTransform, added: tuple[Term, ...]) -> Candidate | None:
+    data, y, ones = best.data, best.data.y.clip(-1e100, 1e100), np.ones(len(best.data.y))
+    basis = data.expanded[:, np.isin(data.layout.role, [Role.LINE, Role.INDICATOR])]
+    if not basis.size or len(y) < 3:
+        return None
+    for features in (term.features(data.X, data.expanded) for term in added):
+        basis = np.hstack([basis, features / features.std(axis=0)])
+    residual = ridge_fit(basis, g(y), ones, g(y), best.intercept)[0]
+    fitted, slack = g.inverse(g(y) - residual), 1 + _LINE_SLACK / len(y) ** 0.5
+    ours, theirs = np.abs(y - [fitted, best.held_out()])
+    close = np.median(ours) <= _MEDIAN_SLACK * slack * np.median(theirs)
+    if ours.mean() > (slack if close else 1) * theirs.mean():
+        return None
+    start = Start(ones > 0, fitted, g, float(np.mean(residual**2)))
+    share = _BESIDE_LINE * float(np.clip(start.variance, _LEAST_VARIANCE, 1))
+    return Candidate(start, added, share)
+
+
+def logarithm(best: Search, candidate: Candidate) -> Candidate | None:
+    """A high-breakdown start on log y, if neighbours differ by factors rather than by amounts."""
+    data, y, inside = best.data, best.data.y, best.rows.inside
+    log = TargetTransform.logarithmic(y[inside]) if best.rows.family.transform else None
+    if log is None:
+        return None
+    found = robust_start(replace(data, y=log(y)), True)[0]
+    medians = log.inverse(found.fitted)
+
+    def log_density(transform: TargetTransform) -> float:
+        """Of the differences from the neighbours' medians, if they are Cauchy."""
+        sizes = np.abs(transform(y) - transform(medians))[inside].clip(0, 1e100)
+        scale = np.median(sizes) + 1e-100
+        jacobian = transform.derivative(y[inside]) / transform.unit
+        return float(np.sum(np.log(jacobian / scale) - 2 * np.log(np.hypot(1, sizes / scale))))
+
+    gain = log_density(log) - log_density(best.transform())
+    log = TargetTransform.logarithmic(y[found.inliers & inside])
+    if log is None or gain < max(_LOG_GAIN * len(y), _LEAST_LOG_GAIN):
+        return None
+    noise = float(np.median(np.abs(log(y) - log(medians))[inside]))
+    start = Start(found.inliers, medians, log, noise**2)
+    return Candidate(start, Logarithmic.of(data.layout, data.X))
+
+
+def readmitted(best: Search, candidate: Candidate) -> Candidate | None:
+    """Clusters of rejected rows as valid, each abrupt one with a level of its own.
+
+    A stuck sensor has the likelihood of such a level, so one that is brief and has rows on both
+    sides stays rejected.
+    """
+    inliers, steps = rejected_signs(best) == 0, list[Term]()
+    before = inliers.sum()
+    for rows, sides, low, high, abrupt in clusters(best):
+        spans, several = np.ptp(best.X[rows][:, sides], axis=0) > 0, len(rows) >= _STEP_ROWS
+        lasting = several and len(rows) >= _LASTING * len(inliers)
+        if abrupt and not lasting and (spans & np.isfinite(high - low)).any():
+            continue
+        if abrupt and (several or not spans.any()):
+            steps.append(Step.within(sides, low, high, np.ones(1)))
+        inliers[rows] = True
+    if inliers.sum() == before:
+        return None
+    added = (*candidate.added, *steps[:_MOST_STEPS])
+    return replace(candidate, start=_restart(best, candidate, inliers), added=added)
+
+
+def short_range(best: Search, candidate: Candidate) -> Candidate | None:
+    """One more kernel, along whatever the residuals are correlated.
+
+    That is a number, a pair of numbers, or the direction in which the fit rises.
+    """
+    data, rows, layout = best.data, best.rows, best.data.layout
+    numbers = len(np.intersect1d(layout.expansion.ramp_column, layout.coordinate_column))
+    axes, lines, valid = layout.projection[:, :numbers], layout.role == Role.LINE, rows.valid > 0.5
+    if 1 < lines.sum() < valid.sum() / _ROWS_PER_SLOPE:
+        fitted, basis = rows.held_out[valid], data.expanded[valid][:, lines]
+        slopes = np.zeros(len(lines))
+        slopes[lines] = np.linalg.lstsq(basis - basis.mean(axis=0), fitted, rcond=1e-3)[0]
+        axes = np.column_stack([axes, slopes])
+    kept = valid & rows.inside
+    found = strongest_correlation(data.expanded[kept] @ axes, numbers, rows.misfit[kept])
+    if found is None:
+        return None
+    start = _restart(best, candidate, valid)
+    kernel = Radial("gaussian", max(found.size * start.variance, _LEAST_VARIANCE))
+    term = Stationary.along(layout, axes[:, found.coordinates] / found.reach, kernel)
+    return replace(candidate, start=start, added=(*candidate.added, term))
+
+
+def _restart(best: Search, candidate: Candidate, inliers: Mask) -> Start:
+    """Return a start from the search's fit, with these rows as valid."""
+    start = candidate.start
+    if start.transform.curvature:
+        return start._replace(inliers=inliers, fitted=best.held_out())
+    noise = start.transform.unit * best.noise().typical_variance ** 0.5
+    return Start.of(best.data.y, inliers, best.held_out(), noise, best.intercept)
