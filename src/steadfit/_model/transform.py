@@ -37,7 +37,11 @@ class TargetTransform:
         sizes = sizes.clip(middle / _WIDEST_RATIO, min(middle * _WIDEST_RATIO, _LARGEST))
         spread, ends = float(np.log(sizes).std()), np.array([sizes.min(), sizes.max()])
         low, high = sorted(sign * (ends / middle - 1) / spread)
-        return cls(sign * middle, middle * spread, sign * spread, low, high) if low < 0 < high else None
+        return (
+            cls(sign * middle, middle * spread, sign * spread, low, high)
+            if low < 0 < high
+            else None
+        )
 
     def curved(self, log_ratio: float) -> Self:
         """Return the transform whose derivative falls by exp(log_ratio) more from low to high."""

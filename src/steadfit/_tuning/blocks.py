@@ -16,7 +16,7 @@ BLOCK_ROWS = 2000
 _NEIGHBOURHOOD_ROWS = 1000
 _MOST_NEIGHBOURHOODS = 8  # two, and a quarter of those that there are
 _FOCUS_ROWS = 20
-_SPLIT_ROWS = 750  # a shorter table is cheap as one block
+_HALVED_ROWS, _SPLIT_ROWS = 376, 750  # from which blocks of 250 rows, and of 500, split a table
 _BOUNDED = 1e3  # only such functions are centred: one wild cell would move a line's mean
 
 
@@ -81,6 +81,8 @@ def schedule(large: list[Indices]) -> list[tuple[int, int]]:
         return [(250, 8), (500, 4), (_NEIGHBOURHOOD_ROWS, 2)]
     if len(large[0]) >= _SPLIT_ROWS:
         return [(500, 13), (1000, 2), (BLOCK_ROWS, 2)]
+    if len(large[0]) >= _HALVED_ROWS:
+        return [(250, 14), (BLOCK_ROWS, 4)]
     return [(BLOCK_ROWS, 30)]
 
 

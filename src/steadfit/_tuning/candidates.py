@@ -22,9 +22,9 @@ from steadfit._tuning.linear import ridge_fit
 from steadfit._tuning.search import Search
 from steadfit._tuning.start import Start, robust_start
 
-# A line is tried if its errors are within 1 + this / √n of the search's, which are optimistic. Its
-# median error may be larger by a further factor.
-_LINE_SLACK, _MEDIAN_SLACK = 3.0, 1.3
+# A line is tried if its mean error is under this share of the search's. On a short table those are
+# optimistic, so this over n is added, unless its median error is larger by a further factor.
+_LINE_ERROR, _OPTIMISTIC_ROWS, _MEDIAN_SLACK = 0.92, 20, 1.3
 _BESIDE_LINE = 0.3  # of a line's residual variance, with which the curved terms start
 _LOG_GAIN, _LEAST_LOG_GAIN = 0.15, 2.0  # in log density, for each row and in all
 _LASTING, _STEP_ROWS = 0.05, 10  # a level lasts if it holds both this share and so many rows
@@ -44,36 +44,38 @@ class Candidate:
 
 
 def line(best: Search, candidate: Candidate) -> Candidate | None:
-    """A least-squares line through every row."""
-    y = best.data.y
-    return _straight(best, Start.trusting(y, y, best.intercept).transform, ())
-
-
-def power_law(best: Search, candidate: Candidate) -> Candidate | None:
-    """A least-squares line of log y, in the columns and their logarithms."""
-    data = best.data
-    if not best.rows.family.transform or data.y.min() <= 0:
+    """A least-squares line through every row: of y or, if likelier, of log y (a power law)."""
+    data, y = best.data, best.data.y.clip(-1e100, 1e100)
+    if len(y) < 3 or not len(data.layout.role):
         return None
-    log = TargetTransform.logarithmic(data.y)
-    return log and _straight(best, log, Logarithmic.of(data.layout, data.X))
+    lines = [_least_squares(best, Start.trusting(y, y, best.intercept).transform, ())]
+    if best.rows.family.transform and y.min() > 0 and (log := TargetTransform.logarithmic(y)):
+        lines.append(_least_squares(best, log, Logarithmic.of(data.layout, data.X)))
+
+    def log_density(start: Start) -> float:
+        g = start.transform
+        return float(np.log(g.derivative(y) / g.unit / start.variance**0.5).sum())
+
+    if (
+        len(lines) > 1
+        and log_density(lines[1].start) > log_density(lines[0].start) + _LEAST_LOG_GAIN
+    ):
+        del lines[0]
+    ours, theirs = np.abs(y - [lines[0].start.fitted, best.held_out()])
+    slack = _LINE_ERROR + _OPTIMISTIC_ROWS / len(y)
+    close = np.median(ours) <= _MEDIAN_SLACK * slack * np.median(theirs)
+    return lines[0] if ours.mean() < (slack if close else _LINE_ERROR) * theirs.mean() else None
 
 
-def _straight(best: Search, g: TargetTransform, added: tuple[Term, ...]) -> Candidate | None:
-    data, y, ones = best.data, best.data.y.clip(-1e100, 1e100), np.ones(len(best.data.y))
+def _least_squares(best: Search, g: TargetTransform, added: tuple[Term, ...]) -> Candidate:
+    data, z, ones = best.data, g(best.data.y.clip(-1e100, 1e100)), np.ones(len(best.data.y))
     basis = data.expanded[:, np.isin(data.layout.role, [Role.LINE, Role.INDICATOR])]
-    if not basis.size or len(y) < 3:
-        return None
     for features in (term.features(data.X, data.expanded) for term in added):
         basis = np.hstack([basis, features / features.std(axis=0)])
-    residual = ridge_fit(basis, g(y), ones, g(y), best.intercept)[0]
-    fitted, slack = g.inverse(g(y) - residual), 1 + _LINE_SLACK / len(y) ** 0.5
-    ours, theirs = np.abs(y - [fitted, best.held_out()])
-    close = np.median(ours) <= _MEDIAN_SLACK * slack * np.median(theirs)
-    if ours.mean() > (slack if close else 1) * theirs.mean():
-        return None
-    start = Start(ones > 0, fitted, g, float(np.mean(residual**2)))
-    share = _BESIDE_LINE * float(np.clip(start.variance, _LEAST_VARIANCE, 1))
-    return Candidate(start, added, share)
+    residual = ridge_fit(basis, z, ones, z, best.intercept)[0]
+    variance = max(float(np.mean(residual**2)), _LEAST_VARIANCE)
+    start = Start(ones > 0, g.inverse(z - residual), g, variance)
+    return Candidate(start, added, _BESIDE_LINE * min(variance, 1))
 
 
 def logarithm(best: Search, candidate: Candidate) -> Candidate | None:

@@ -18,6 +18,7 @@ import numpy as np
 
 from steadfit._data.rows.base import add
 from steadfit._linalg.backend import Floats, Indices
+from steadfit._linalg.cholesky import factorise
 from steadfit._linalg.threads import parallel_map
 from steadfit._model.kernel import Kernel
 from steadfit._model.noise import NoiseModel
@@ -34,7 +35,8 @@ from steadfit._tuning.start import Start
 
 FIRST_STAGE, LATER_STAGES = slice(1), slice(1, None)
 _STARTING_ROUNDS = 3  # in which only the start's inliers shape the kernel, under constant noise
-_LEAST_ROUNDS = 10
+_LEAST_ROUNDS = 7
+_ROUNDING = 1e-4  # in C⁻¹ can leave the information indefinite; by more than this, it is mended
 _STEP_LENGTHS = 1.0, 0.35, 0.1
 # A gain is slight below this log-likelihood, plus one for each whole block of random rows and one
 # for so many rows of further blocks, which repeat much of what the first says.
@@ -214,9 +216,9 @@ class Search:
             return gradient, block.information(effects)
 
         gradient, information = add(parallel_map(of_block, range(len(blocks))))
-        # Rounding in C⁻¹ can leave it indefinite.
-        sizes, axes = np.linalg.eigh(information)
-        information -= axes * np.minimum(sizes, 0) @ axes.T
+        if not factorise(information + _ROUNDING * np.eye(len(gradient))):
+            sizes, axes = np.linalg.eigh(information)
+            information = axes * np.maximum(sizes, 0) @ axes.T
         return gradient, information, np.pad(outside, (len(gradient) - len(outside), 0))
 
     @property

@@ -49,7 +49,7 @@ class Selection:
         return cls(search, Candidate(start), terms, on_round)
 
     def winner(self) -> Search:
-        best = self.against(candidates.logarithm).against(candidates.power_law).extended()
+        best = self.against(candidates.logarithm).extended()
         line = best.against(candidates.line, _LINE_MARGIN)
         return (best if line is best else line.extended()).search
 

@@ -112,7 +112,9 @@ def _median_and_mad(values: Floats) -> tuple[Floats, Floats]:
     return median[..., 0], np.median(np.abs(values - median), axis=-1)
 
 
-def nearest(coordinates: Floats, among: Indices, count: int, rows: Indices | None = None) -> Indices:
+def nearest(
+    coordinates: Floats, among: Indices, count: int, rows: Indices | None = None
+) -> Indices:
     """Return the nearest others to each of some rows, or of all."""
     count = max(min(count, len(among) - 1), 1)
     rows, found = np.arange(len(coordinates)) if rows is None else rows, []
@@ -142,7 +144,9 @@ def _isolated_clusters(coordinates: Floats, y: Floats, neighbours: Indices) -> M
     isolated = np.zeros(count, dtype=bool)
     for label in np.flatnonzero((sizes >= _LEAST_CLUSTER) & (sizes < _MINORITY * count)):
         members = cluster == label
-        squares = -negative_squared_distances(coordinates[members][:_PROBES], coordinates).max(axis=0)
+        squares = -negative_squared_distances(coordinates[members][:_PROBES], coordinates).max(
+            axis=0
+        )
         larger = np.flatnonzero(sizes[cluster] > sizes[label])
         if not len(larger):
             continue

@@ -40,7 +40,9 @@ class Logarithmic(BasisTerm):
             low, high = np.quantile(values, _ENDS, method="nearest")
             if high > _LEAST_RATIO * low > 0 and len(np.unique(values)) >= _LEAST_VALUES:
                 logs = np.log(values.clip(low, high))
-                found.append((index, np.exp(np.median(logs)), (1 + _REACH) * np.ptp(logs), logs.std()))
+                found.append(
+                    (index, np.exp(np.median(logs)), (1 + _REACH) * np.ptp(logs), logs.std())
+                )
         if not found or not layout.segments:
             return ()
         owner, centre, reach, spread = np.transpose(found)
@@ -57,7 +59,9 @@ class Logarithmic(BasisTerm):
         self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats
     ) -> list[TermSummary]:
         pairs = zip(self.columns, (unit * coef * self.scale).tolist(), strict=True)
-        return [TermSummary(self.kind, (columns[at].name,), {"slope": slope}) for at, slope in pairs]
+        return [
+            TermSummary(self.kind, (columns[at].name,), {"slope": slope}) for at, slope in pairs
+        ]
 
     def to_record(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("columns", "scale", "centre", "reach")}

@@ -90,7 +90,9 @@ class Stationary(KernelTerm):
         """Return a term over the coordinates Φ · axes, whose bandwidths are tuned as one."""
         owner, none = layout.expansion.column, np.zeros(0, np.intp)
         # A column's bandwidth is at its median slope, as in the layout's own coordinates.
-        slopes = np.linalg.norm(axes[: len(layout.expansion.width)], axis=1) / layout.expansion.width
+        slopes = (
+            np.linalg.norm(axes[: len(layout.expansion.width)], axis=1) / layout.expansion.width
+        )
         bandwidth, columns = np.full(len(layout.spread), np.inf), np.unique(owner[axes.any(axis=1)])
         for column in columns:
             own = slopes[(layout.expansion.ramp_column == column) & (slopes > 0)]

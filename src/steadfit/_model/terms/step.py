@@ -42,7 +42,9 @@ class Step(BasisTerm):
         names, ends = tuple(columns[index].name for index in self.sides), {}
         for key, values in (("from", self.low), ("to", self.high)):
             ends[key] = {
-                columns[index].name: columns[index].levels[int(end)] if columns[index].levels else end
+                columns[index].name: columns[index].levels[int(end)]
+                if columns[index].levels
+                else end
                 for index, end in zip(self.sides, values.tolist(), strict=True)
                 if np.isfinite(end)
             } or None
