@@ -39,7 +39,7 @@ def fit_output(
     options: Options,
     progress: Progress,
     name: str,
-    limits: Limits = Limits(),
+    limits: Limits,
 ) -> FittedModel:
     census = rows.census()
     if not sum(census.counts):

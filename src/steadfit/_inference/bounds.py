@@ -12,6 +12,7 @@ from steadfit._options import Options
 
 _CLIP_GROWTH, _LEAST_CLIP = 0.125, 2.0  # M grows as this power of n, from this multiple of max|f|
 _VALID, _NEAR = 3.3, 2.0  # deviations of the noise: from the curve, and from zero
+_SLIGHT = 0.05  # of the target's spread
 _LINGERING = 0.1  # the share of targets near zero from which chance cannot keep them all above it
 
 
@@ -34,9 +35,11 @@ def bounded(spec: ModelSpec, solution: Solution, sample: Sample, options: Option
     below, above = _reach(spec, solution, sample)
     if options.kernel is not None:  # a clip that the fit touches would pose another problem
         return replace(spec, bounds=(below, above))
-    # A curve that just meets zero at the edge of the data may well go on below it.
+    # A curve that just meets zero at the edge of the data, or a precise one, may go on below it.
     near = spec.transform(y[valid]) - spec.transform(np.zeros(1)) < _NEAR * deviation
-    low = recording.floor if near.any() and near.mean() < _LINGERING else low
+    near |= y[valid] < _SLIGHT * spec.transform.unit
+    if (near.any() or deviation < _SLIGHT) and near.mean() < _LINGERING:
+        low = recording.floor
     return replace(spec, bounds=(max(below, low), min(above, high)))
 
 

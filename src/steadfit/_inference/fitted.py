@@ -91,7 +91,7 @@ class FittedModel:
         predictive = self.predictive()
         rows = self.sample.rows.take(slice(len(predictive.held_out)))
         scores, fitted, _ = predictive.scored(rows.x, rows.y)
-        found = rows.y, self.spec.prediction(fitted), scores > FLAGGED_SCORE
+        found: tuple[Array, ...] = rows.y, self.spec.prediction(fitted), scores > FLAGGED_SCORE
         repeats = np.bincount(self.sample.destination)[: len(fitted)]
         return HeldOutRows(*(np.repeat(values, repeats) for values in found))
 

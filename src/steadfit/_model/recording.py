@@ -53,7 +53,7 @@ class Recording:
         known = replace(known, replicate_weight=_replicate_weight(rows))
         exact = known.sides(rows.y) == 0
         values, which = np.unique(rows.y[exact].clip(-1e300, 1e300), return_inverse=True)
-        counts = np.bincount(which, known.replicates(rows.weight)[exact])
+        counts = np.bincount(which, known.replicates(rows.weight)[exact]).astype(float)
         if len(values) < 2:
             return known
         floor, ceiling = _floor(values, counts), 0 - _floor(-values[::-1], counts[::-1])

@@ -16,7 +16,7 @@ BLOCK_ROWS = 2000
 _NEIGHBOURHOOD_ROWS = 1000
 _MOST_NEIGHBOURHOODS = 8  # two, and a quarter of those that there are
 _FOCUS_ROWS = 20
-_HALVED_ROWS, _SPLIT_ROWS = 376, 750  # from which blocks of 250 rows, and of 500, split a table
+_HALVED_ROWS, _SPLIT_ROWS = 375, 750  # from which a table is halved, and split further
 _BOUNDED = 1e3  # only such functions are centred: one wild cell would move a line's mean
 
 
@@ -82,7 +82,7 @@ def schedule(large: list[Indices]) -> list[tuple[int, int]]:
     if len(large[0]) >= _SPLIT_ROWS:
         return [(500, 13), (1000, 2), (BLOCK_ROWS, 2)]
     if len(large[0]) >= _HALVED_ROWS:
-        return [(250, 14), (BLOCK_ROWS, 4)]
+        return [(len(large[0]) // 2, 14), (BLOCK_ROWS, 5)]
     return [(BLOCK_ROWS, 30)]
 
 

@@ -78,12 +78,17 @@ def _unlikely_sets(X: Floats, coordinates: Floats, signs: Floats) -> list[Indice
 
 def _box(X: Floats, members: Indices) -> tuple[Indices, Floats, Floats]:
     low, high = X[members].min(axis=0), X[members].max(axis=0)
-    confined = ((low <= X) & (high >= X)).mean(axis=0) < _CONFINED
-    sides = np.flatnonzero(confined & np.isfinite(low))
+    within = (low <= X) & (high >= X)
+    confined = (within.mean(axis=0) < _CONFINED) & np.isfinite(low)
+    # The few rows of a category lie close in other columns by chance.
+    if within[:, confined & (low == high)].all(axis=1).sum() == len(members):
+        confined &= low == high
+    sides = np.flatnonzero(confined)
     X, low, high = X[:, sides], low[sides], high[sides]
     before = np.where(low > X, X, -np.inf).max(axis=0)
     after = np.where(high < X, X, np.inf).min(axis=0)
-    return sides, *np.where(low < high, [(low + before) / 2, (high + after) / 2], [low, high])
+    low, high = np.where(low < high, [(low + before) / 2, (high + after) / 2], [low, high])
+    return sides, low, high
 
 
 def _beside(X: Floats, members: Indices) -> Indices:

@@ -43,7 +43,7 @@ class HeldOut(NamedTuple):
     variance: Floats
     fit_variance: Floats
     side: Floats
-    count: Floats
+    replicates: Floats
 
 
 class Responsibilities(NamedTuple):
@@ -88,7 +88,7 @@ def expectation(noise: NoiseModel, rows: HeldOut) -> tuple[NoiseModel, Responsib
         noise,
         df=float(_DFS[best]),
         wrong_shares=shares,
-        wrong_distance=wrong_distance(error, is_wrong, rows.count * (1 - is_wrong) * (error != 0)),
+        wrong_distance=wrong_distance(error, is_wrong, rows.replicates * (1 - is_wrong) * (error != 0)),
     )
     return noise, Responsibilities(1 - is_wrong, curvature / left, shift, score, np.log(density))
 
@@ -110,13 +110,13 @@ def _mixture(
     taken off each count, so that the tail wins where the two explain the same rows.
     """
     sides = np.stack([rows.error <= 0, rows.error > 0]).astype(float)
-    shapes, counts = sides.T * wrong_density[:, None], sides * rows.count
+    shapes, counts = sides.T * wrong_density[:, None], sides * rows.replicates
     shares = np.tile(np.maximum(noise.wrong_shares, _SEED_SHARE)[:, None], len(_DFS))
     for _ in range(_EM_STEPS):
         wrong, valid = shapes @ shares, np.maximum(1 - shares.sum(axis=0), LEAST_VALID_SHARE)
         mixed = valid * densities + wrong + 1e-300
-        shares = np.maximum(counts @ (wrong / mixed) - 1, _LEAST_WRONG_ROWS) / rows.count.sum()
-    best = int((rows.count @ np.log(mixed)).argmax())
+        shares = np.maximum(counts @ (wrong / mixed) - 1, _LEAST_WRONG_ROWS) / rows.replicates.sum()
+    best = int((rows.replicates @ np.log(mixed)).argmax())
     below, above = shares[:, best].tolist()
     return best, (below, above), wrong[:, best] / mixed[:, best], mixed[:, best]
 

@@ -22,6 +22,7 @@ _PROBES = 200  # rows around which the correlation length is measured
 _CORRELATED, _UNCORRELATED = 0.5, 0.7
 _LINK = 4  # lower quartiles of the steps between neighbours; a smaller step joins a cluster
 _CLIFF, _LEAST_CLUSTER = 8, 3  # median absolute deviations, and rows, that make a stuck run
+_ADJACENT = 16  # rows around a cluster, among which those of larger clusters judge it
 _MINORITY = 0.3  # the share of the rows from which a cluster is the curve's own
 _TIE_BREAK = 1e-10  # equal distances are settled by position, not by rounding
 
@@ -144,13 +145,12 @@ def _isolated_clusters(coordinates: Floats, y: Floats, neighbours: Indices) -> M
     isolated = np.zeros(count, dtype=bool)
     for label in np.flatnonzero((sizes >= _LEAST_CLUSTER) & (sizes < _MINORITY * count)):
         members = cluster == label
-        squares = -negative_squared_distances(coordinates[members][:_PROBES], coordinates).max(
-            axis=0
-        )
-        larger = np.flatnonzero(sizes[cluster] > sizes[label])
-        if not len(larger):
+        closeness = negative_squared_distances(coordinates[members][:_PROBES], coordinates)
+        order = np.argsort(_TIE_BREAK * np.arange(count) - closeness.max(axis=0))
+        adjacent = order[~members[order]][:_ADJACENT]
+        around = adjacent[sizes[cluster[adjacent]] > sizes[label]][:_NEIGHBOURS]
+        if len(around) < _NEIGHBOURS // 2:
             continue
-        around = larger[np.argsort(squares[larger] + _TIE_BREAK * larger)[:_NEIGHBOURS]]
         (inner, inner_mad), (outer, outer_mad) = map(_median_and_mad, (y[members], y[around]))
         isolated[members] = abs(inner - outer) > _CLIFF * max(inner_mad, outer_mad)
     return isolated & (isolated.mean() < 0.5)

@@ -1,4 +1,4 @@
-"""A straight line in the logarithm of each positive column: a power law, if the target is logged."""
+"""A straight line in the logarithm of each positive column: a power law, with a logged target."""
 
 from dataclasses import dataclass
 from typing import Any, Self

@@ -30,7 +30,7 @@ INITIAL_KERNELS = (Radial("gaussian", 0.5), Radial("matern32", 0.1, float(np.exp
 _WARPING_WAVES, _MOST_WAVES = 80, 32  # shared among the columns, and along any one
 _MIXED_COLUMNS = 8  # their pairs grow as the square
 # Prior deviations, all of logarithms but the last.
-_BANDWIDTH_STD, _COMMON_BANDWIDTH_STD, _VARIANCE_STD, _STRETCH_STD = 0.7, 3.0, 5.0, 1.5
+_BANDWIDTH_STD, _COMMON_BANDWIDTH_STD, _VARIANCE_STD, _STRETCH_STD = 1.0, 3.0, 5.0, 1.5
 _WARPING_STD, _MIXING_STD = 0.7, 0.3
 _KERNEL_KEYS = "shape", "variance", "stretch"  # in model files
 

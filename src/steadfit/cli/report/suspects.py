@@ -85,7 +85,7 @@ def find_suspects(result: FitResult, output: int, coverage: float) -> Suspects:
 
 
 def _other_columns(result: FitResult) -> list[str]:
-    """What helps to recognise a row: its identifier, its weight, then the features that matter most."""
+    """What helps to recognise a row: its identifier, its weight, then the main features."""
     table = result.table
     names = [column.name for column in table.columns if column.role == "identifier"][:2]
     names += [table.schema.weighting.name] if table.schema.weighting else []
