@@ -35,7 +35,8 @@ class Season(KernelTerm):
         return self.size
 
     def features(self, X, expanded):
-        return np.column_stack([np.cos(2 * np.pi * X[:, 0]), np.sin(2 * np.pi * X[:, 0])])
+        angle = 2 * np.pi * np.nan_to_num(X[:, 0])
+        return np.column_stack([np.cos(angle), np.sin(angle)])
 
     def against(self, points):
         return partial(covariance, self.size, points)

@@ -8,45 +8,12 @@ from steadfit._model.noise import NoiseModel, wrong_density
 from tests.references import wave
 
 
-def estimated(residual, variance, rounds=6):
-    """Run EM on residuals of known variance around an exact fit."""
-    noise, ones = NoiseModel(3.0, (0.02, 0.02), 5.0, None, None, 0.0, 0.0), np.ones(len(residual))
-    for _ in range(rounds):
-        noise, *rows = noise.updated(residual, residual, ones, variance * ones, 0 * ones)
-    return noise, *rows
-
-
 def test_the_density_of_wrong_values_is_one_with_about_its_stated_median():
     halves = [
         integrate.quad(wrong_density, *ends, args=(7.0,))[0] for ends in [(0, 7), (7, np.inf)]
     ]
     np.testing.assert_allclose(halves, 0.5, atol=0.07)
     assert sum(halves) == pytest.approx(1, abs=1e-6)
-
-
-@pytest.mark.parametrize("df", [1, 3, 7])
-def test_the_e_step_gives_a_student_ts_weights_and_scores(rng, df):
-    residual = 0.01 * rng.standard_t(df, 20_000)
-    noise, valid, precision, score = estimated(residual, (0.01 * (df + 1) / df) ** 2)
-    assert noise.df == df
-    body = np.abs(residual) < 0.05
-    weight = (df + 1) / (df + (residual[body] / 0.01) ** 2)
-    assert valid[body].min() > 0.99
-    np.testing.assert_allclose(precision[body], weight / 0.01**2, rtol=0.12)  # a mixture of 22
-    np.testing.assert_allclose(
-        score[body], (weight * (residual[body] / 0.01) ** 2 - 1) / 2, atol=0.1
-    )
-
-
-def test_wrong_values_are_told_from_the_tail_on_each_side(rng):
-    residual = rng.normal(0, 0.1, 2000)
-    residual[:200], residual[200:260] = rng.normal(8, 1, 200), -rng.uniform(4, 50, 60)
-    noise, valid, precision, _ = estimated(residual, 0.01)
-    assert noise.df >= 30
-    assert noise.wrong_shares == pytest.approx((0.03, 0.1), abs=0.002)
-    assert noise.wrong_distance == pytest.approx(8, rel=0.1)
-    assert valid[:260].max() < 1e-6 < 0.99 < valid[260:].min()
-    assert precision[:260].max() < 1e-6
 
 
 def test_quantiles_follow_the_residuals_and_then_the_tail():

@@ -51,14 +51,40 @@ def test_with_one_it_is_the_negative_log_of_a_student_t_plus_a_flat_density(rng)
         {"loss": losses.Tukey(1.5), "caps": None, "clip": (-1.0, 0.5), "rounding": 0.01},
     ],
 )
-def test_the_gradient_is_the_derivative(rng, changes):
+@pytest.mark.parametrize("censored", [False, True])
+def test_the_gradient_is_the_derivative(rng, changes, censored):
     model, rows = fitted_model(rng)
     objective = replace(model.spec.objective, **changes)
+    if censored:
+        rows = rows._replace(side=rng.choice([-1.0, 0, 1], 80))
+        objective = replace(objective, censoring_scale=0.2)
     f = model.solution.fitted + rng.normal(0, 0.3, 80)
     rises = [objective(rows, f + h, 0) - objective(rows, f - h, 0) for h in 1e-6 * np.eye(80)]
     np.testing.assert_allclose(
         objective.losses(rows, f).gradient, np.divide(rises, 2e-6), atol=1e-8
     )
+
+
+@pytest.mark.parametrize("side", [-1.0, 1.0])
+def test_a_censored_row_costs_the_negative_log_of_its_half_line(rng, side):
+    X = rng.uniform(size=(150, 1))
+    y = (wave(X) + 0.2 * rng.standard_t(3, 150)).clip(0)
+    spec = RobustKernelRegressor().fit(X, y)._predictor.models[0].spec
+    objective, df = replace(spec.objective, clip=None, caps=None), spec.noise.df
+    row = Block(None, np.zeros(1), np.ones(1), side=np.array([side]))
+    shortfall, scale = np.linspace(-4, 4, 33), spec.noise.loss.sigma / df**0.5
+    cost = [objective(row, np.array([-side * scale * by]), 0) for by in shortfall]
+    expected = -stats.t.logsf(shortfall, df)
+    np.testing.assert_allclose(np.divide(cost, spec.noise.temperature), expected, 0.1, 0.1)
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_without_a_noise_model_a_censored_rows_loss_is_one_sided(rng, name):
+    y, side, weight = rng.normal(size=50), rng.choice([-1.0, 0, 1], 50), np.full(50, 0.02)
+    objective = Objective(losses.with_scale(losses.LOSSES[name], 0.7), 0.0)
+    expected = weight @ VALUES[name](y * (side * y >= 0), 0.7)
+    found = objective(Block(None, y, weight, side=side), np.zeros(50), 0)
+    assert found == pytest.approx(expected, rel=0.01)
 
 
 def test_the_curvature_gives_a_parabola_that_lies_above_it(rng):

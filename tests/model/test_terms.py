@@ -10,10 +10,17 @@ from steadfit._data.columns import Column
 from steadfit._model.kernel import Kernel
 from steadfit._model.layout import lay_out
 from steadfit._model.terms.base import KINDS
+from steadfit._model.terms.logarithmic import Logarithmic
+from steadfit._model.terms.step import Step
 from steadfit._tuning.marginal_likelihood import MarginalLikelihood, prior_covariance
 from tests.references import gram
 
 COLUMNS = (Column("a"), Column("b"), Column("c"), Column("d", "category", ("x", "y", "z")))
+# The kinds that the default does not start from.
+ADDED = {
+    "logarithmic": Logarithmic.of,
+    "step": lambda layout, X: [Step.within(np.arange(2), np.zeros(2), np.full(2, 1.5), np.ones(1))],
+}
 
 
 @pytest.fixture(params=sorted(KINDS))
@@ -22,7 +29,7 @@ def case(request, rng):
     X = np.column_stack([rng.lognormal(size=(60, 3)), rng.integers(3, size=60)])
     X[::7, 1] = np.nan
     layout = lay_out(X, COLUMNS, 4)
-    (term,) = KINDS[request.param].propose(layout, None, 1.0)
+    (term,) = KINDS[request.param].propose(layout, None, 1.0) or ADDED[request.param](layout, X)
     offsets = {name: 0.2 * rng.normal(size=len(p.precision)) for name, p in term.priors().items()}
     return X, layout.expansion, term.refined(offsets), offsets
 

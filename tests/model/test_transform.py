@@ -25,6 +25,28 @@ def test_within_the_data_it_is_a_shifted_logarithm(curvature):
     assert abs(np.corrcoef(transform(y), logarithm)[0, 1]) == pytest.approx(1, abs=1e-12)
 
 
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_logarithmic_one_is_the_standardised_logarithm(rng, sign):
+    logs = rng.normal(3, 2, 51)
+    y = sign * np.exp(logs)
+    transform = TargetTransform.logarithmic(np.r_[y, 0, -sign])
+    np.testing.assert_allclose(
+        transform(y), sign * (logs - np.median(logs)) / logs.std(), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("y", [[], [2], [2, 2, 2], [0, 0, 0, 1, 2]])
+def test_there_is_none_without_varying_targets_of_one_sign(y):
+    assert TargetTransform.logarithmic(np.array(y, dtype=float)) is None
+
+
+@given(st.floats(-0.3, 0.9), st.floats(-5, 5))
+def test_curving_multiplies_the_ratio_of_the_slopes_at_the_ends(curvature, log_ratio):
+    transform, ends = TargetTransform(20.0, 10.0, curvature, -1.0, 3.0), np.array([10.0, 50.0])
+    low, high = transform.curved(log_ratio).derivative(ends) / transform.derivative(ends)
+    assert low / high == pytest.approx(np.exp(log_ratio))
+
+
 def test_the_shift_of_relative_noise_is_learned(rng):
     X = rng.uniform(size=(600, 2))
     y = 300 + 50 * np.exp(3 * X[:, 0] + np.sin(4 * X[:, 1]) + 0.05 * rng.standard_normal(600))

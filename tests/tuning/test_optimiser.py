@@ -48,6 +48,15 @@ def test_shrinking_priors_remove_chance_effects_and_keep_real_ones(rng):
     assert optimiser.effective_parameters == pytest.approx(shrinkage.sum(), rel=0.01)
 
 
+def test_the_occam_factor_turns_a_gaussian_likelihood_into_the_evidence(rng):
+    X, y = rng.normal(size=(20, 4)), rng.normal(size=20)
+    optimiser = Optimiser([{"a": priors.independent(1, 2.0)}, {"b": priors.exchangeable(3, 1, 3)}])
+    optimiser.move(np.linalg.solve(X.T @ X + optimiser.precision, y @ X))
+    likelihood = multivariate_normal(X @ optimiser.point).logpdf(y)
+    evidence = multivariate_normal(cov=X @ np.linalg.solve(optimiser.precision, X.T) + np.eye(20))
+    assert likelihood + optimiser.log_occam_factor(X.T @ X) == pytest.approx(evidence.logpdf(y))
+
+
 def test_the_marginal_likelihood_and_its_held_out_rows_are_those_of_a_gaussian(rng):
     root, noise, y = rng.normal(size=(30, 8)), rng.uniform(0.1, 1, 30), rng.normal(size=30)
     C = root @ root.T + np.diag(noise)
