@@ -93,7 +93,9 @@ def peer_scores(p):
 
 def default_figures(p, best):
     seconds, model = timed(lambda: RobustKernelRegressor().fit(p.X, p.y, p.sample_weight))
-    curve, band = model.predict(p.X_test), model.predict_interval(p.X_test, COVERAGE)
+    weight = None if p.sample_weight is None else p.noise_scale**-2
+    curve = model.predict(p.X_test)
+    band = model.predict_interval(p.X_test, COVERAGE, sample_weight=weight)
     if not (np.isfinite(curve).all() and np.isfinite(band).all()):
         raise ValueError("a prediction or a bound is not finite")
     rounding = 1e-6 * p.spread  # an exact fit may have a band of no width

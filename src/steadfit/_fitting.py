@@ -127,6 +127,7 @@ def tune_and_solve(
         solver = choice.solver_for(posed(spec), options)
     solution = choice.no_worse_than_start(solver.solve(), solver.problem, options)
     spec = bounded(spec, solution, sample, options)
+    spec = replace(spec, may_interpolate=options.regularization is not None)
     return spec, solution._replace(status=Status.STOPPED) if any(stops) else solution
 
 

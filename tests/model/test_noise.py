@@ -28,7 +28,7 @@ def test_quantiles_follow_the_residuals_and_then_the_tail():
 def test_noise_is_reported_in_the_users_units(rng, options):
     X = pd.DataFrame(rng.uniform(size=(1500, 2)), columns=["a", "b"])
     y = 5000 + 400 * wave(X.to_numpy()) + 12 * rng.standard_t(3, 1500)
-    y[:150] = 99_999
+    y[:150] = rng.uniform(50_000, 100_000, 150)
     noise = RobustKernelRegressor(**options).fit(X, y).noise_
     assert 2 <= noise.df <= 4.5
     assert noise.scale == pytest.approx(12, rel=0.12)

@@ -94,17 +94,16 @@ class PredictiveDistribution:
     def is_placeholder(self, rows: Block) -> Array:
         return among(rows.y, self.spec.recording.placeholders)
 
-    def within_band(self, rows: Block, mean: Array, variance: Array) -> Array:
+    def cleared(self, rows: Block, mean: Array, variance: Array) -> Array:
+        """Mark the rows within the band of a tuned fit, however the other rows would miss them."""
         band = self.band(rows.x, rows.weight, mean, variance, PRINTED_COVERAGE)
-        return (band[:, 0] <= rows.y) & (rows.y <= band[:, 1]) & ~self.is_placeholder(rows)
+        inside = (band[:, 0] <= rows.y) & (rows.y <= band[:, 1])
+        return inside & ~self.is_placeholder(rows) & (not self.spec.may_interpolate)
 
     def scored(
         self, X: Floats, y: Floats, weight: Floats | None = None
     ) -> tuple[Floats, Floats, Mask]:
-        """Return the scores, the f that they are of, and the rows where that is leave-one-out.
-
-        A row within the band of the whole fit is not flagged, however the others would miss it.
-        """
+        """Return the scores, the f that they are of, and the rows where that is leave-one-out."""
         keys = fingerprint(X, y)
         place = np.minimum(np.searchsorted(self.fingerprints, keys), len(self.fingerprints) - 1)
         mean, variance = self.held_out[place], self.held_out_variance[place]
@@ -116,7 +115,7 @@ class PredictiveDistribution:
         scores = self.scores(rows, mean, variance)
         far = np.flatnonzero(scores > FLAGGED_SCORE)
         suspects = Block(X, y, usual + np.zeros(len(y))).take(far)
-        scores[far[self.within_band(suspects, *self.posterior(suspects.x))]] = FLAGGED_SCORE
+        scores[far[self.cleared(suspects, *self.posterior(suspects.x))]] = FLAGGED_SCORE
         return scores, mean, known
 
     def diagnose(self, X: Array, y: Array, weight: Array = None) -> Floats:
@@ -136,7 +135,7 @@ class PredictiveDistribution:
         mean, variance = self.function(rows.x, precision), float(np.median(self.held_out_variance))
         far = self.scores(rows, mean, variance) > FLAGGED_SCORE
         flags = namespace(far).zeros_like(far)
-        flags[far] = ~self.within_band(rows.take(far), mean[far], variance)
+        flags[far] = ~self.cleared(rows.take(far), mean[far], variance)
         return flags
 
 

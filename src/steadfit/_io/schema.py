@@ -38,14 +38,8 @@ _NOISE = (
     *("location", "quantiles", "count", "t_scale", "gaussian_scale", "blank_variance"),
 )
 _RECORDING = (
-    "placeholders",
-    "below",
-    "above",
-    "ties",
-    "step",
-    "floor",
-    "ceiling",
-    "replicate_weight",
+    *("placeholders", "below", "above", "ties"),
+    *("step", "floor", "ceiling", "replicate_weight"),
 )
 # These follow the fields that are rebuilt from other keys.
 _FUNCTION = "centres", "dual", "coef", "intercept"
@@ -97,6 +91,7 @@ def _model_record(model: FittedModel) -> Record:
         "likelihood": spec.noise is not None,
         "recording": _record(spec.recording, _RECORDING),
         "support": spec.support,
+        "may_interpolate": spec.may_interpolate,
         "function": _record(solution.function, _FUNCTION),
         "row_dual": model.row_dual,
         "status": solution.status.value,
@@ -125,6 +120,7 @@ def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
         noise if record["likelihood"] else None,
         recording=Recording(*_values(record["recording"], _RECORDING)),
         support=record["support"],
+        may_interpolate=record["may_interpolate"],
     )
     function = Function(kernel, *_values(record["function"], _FUNCTION))
     report = _values(record, ("solver", "steps", "objective"))

@@ -43,6 +43,7 @@ def _output(old: Record) -> Record:
         "likelihood": spec["weighting"] is not None,
         "recording": _RECORDING,
         "support": (-np.inf, np.inf),
+        "may_interpolate": True,  # its rows are flagged by their scores alone
         "function": curve | {"coef": curve["coef"][order]},
         "row_dual": learned["dual_coef"] if by_row else None,
         "status": "converged" if learned["converged"] else "unconverged",

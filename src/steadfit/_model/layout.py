@@ -73,6 +73,18 @@ class Layout:
     def centred(self, mean: Floats) -> "Layout":
         return replace(self, expansion=replace(self.expansion, mean=mean))
 
+    def reaching(self, X: Floats) -> "Layout":
+        """Return the layout, no longer centred if it changes, with no line cut short of these rows."""
+        ramps, lines = self.expansion, np.flatnonzero(self.role == Role.LINE)
+        offsets = np.abs(X[:, ramps.ramp_column[lines]] - ramps.knot[lines])
+        farthest = np.nanmax(offsets, axis=0, initial=0)
+        short = (ramps.high[lines] < farthest) & (farthest < _DISTANCE_REACH * ramps.high[lines])
+        if not short.any():
+            return self
+        low, high, reach = ramps.low.copy(), ramps.high.copy(), _LINE_REACH * farthest[short]
+        low[lines[short]], high[lines[short]] = -reach, reach
+        return replace(self, expansion=replace(ramps, low=low, high=high, mean=0 * ramps.mean))
+
     def in_units(self, spread: Floats) -> "Layout":
         """Return the layout with each column's coordinates divided by a further spread."""
         projection = self.projection / spread[self.coordinate_column]

@@ -18,8 +18,10 @@ _INTEGER_LIMITS = {2**bits - less for bits in (8, 10, 12, 15, 16, 31, 32) for le
 def placeholders(values: Floats) -> Floats:
     """Return the repeated values that lie far from all the others. Zero is never one."""
     distinct, counts = np.unique(values[~np.isnan(values)].clip(-1e300, 1e300), return_counts=True)
-    if len(distinct) < _LEAST_VALUES or counts.max() < _LEAST_REPEATS:
+    if len(distinct) < 2 or counts.max() < _LEAST_REPEATS:
         return distinct[:0]
+    if len(distinct) < _LEAST_VALUES:
+        return distinct[[_stands_off(distinct, index) for index in range(len(distinct))]]
     trimmed, steps = int(np.ceil(_TRIMMED * len(distinct))), np.diff(distinct)
     low, high = distinct[trimmed], distinct[-1 - trimmed]
     nearest = np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])
@@ -30,6 +32,13 @@ def placeholders(values: Floats) -> Floats:
     if suspect[0] and distinct[0] < 0 <= distinct[1] and distinct[0].is_integer():
         far[0] |= steps[0] > _NEGATIVE_GAP * np.median(steps)
     return distinct[far]
+
+
+def _stands_off(distinct: Floats, index: int) -> bool:
+    """So few values have no body, so only a code of nines counts, and a positive one beside two."""
+    value, others = float(distinct[index]), np.delete(distinct, index)
+    far = np.abs(others - value).min() > _ANY_GAP * np.ptp(others)
+    return bool(far and _NINES.fullmatch(f"{abs(value):.7g}") and (value < 0 or len(others) > 1))
 
 
 def _is_customary(value: float) -> bool:

@@ -15,6 +15,7 @@ from steadfit._data.training import Limits
 from steadfit._linalg.backend import Array, Floats, Mask, like, namespace
 
 _TIE_SHARE, _TIE_ROWS = 0.05, 4  # a value that more rows than both of these share is a tie
+_OTHER_ROWS = 3  # fewer that differ from the commonest value are exceptions to a constant
 _TIED = 0.25  # ties that have a smaller share of the rows between them do no harm
 _PILE = 2.0  # deviations of a Poisson count by which a floor's rows outnumber the next value's
 _BELOW_ZERO = 0.05  # of the zeros: so few negative values do not disprove a floor there
@@ -54,7 +55,7 @@ class Recording:
         exact = known.sides(rows.y) == 0
         values, which = np.unique(rows.y[exact].clip(-1e300, 1e300), return_inverse=True)
         counts = np.bincount(which, known.replicates(rows.weight)[exact]).astype(float)
-        if len(values) < 2:
+        if counts.sum() - counts.max(initial=0) < _OTHER_ROWS:
             return known
         floor, ceiling = _floor(values, counts), 0 - _floor(-values[::-1], counts[::-1])
         step = _step(values, counts)
@@ -118,18 +119,21 @@ def _step(values: Floats, counts: Floats) -> float:
     return 0.0
 
 
+def _shared(keys: Array) -> Mask:
+    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[which] > 1
+
+
 def _replicate_weight(rows: Block) -> float:
     """Equal rows are replicates if chance can explain them.
 
-    It can if most of them have a value that other settings give too, at a setting that also gave
-    other values.
+    It can if most of them have a value that other settings give too, and theirs or most settings
+    gave several values.
     """
     if rows.weight.max() > 2**53 or (rows.weight % 1).any() or np.ptp(rows.weight) == 0:
         return 0.0
     unit = float(np.gcd.reduce(rows.weight.astype(np.int64)))
     settings = np.ascontiguousarray(np.nan_to_num(rows.x, nan=np.inf) + 0.0)
-    by_chance = np.ones(len(rows.y), dtype=bool)
-    for keys in (rows.y, settings.view(f"V{settings.itemsize * settings.shape[1]}")[:, 0]):
-        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        by_chance &= counts[which] > 1
+    varied = _shared(settings.view(f"V{settings.itemsize * settings.shape[1]}")[:, 0])
+    by_chance = _shared(rows.y) & (varied | (varied.mean() > 0.5))
     return unit if np.average(by_chance, weights=rows.weight - unit) > 0.5 else 0.0

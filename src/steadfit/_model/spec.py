@@ -35,6 +35,8 @@ class ModelSpec:
     recording: Recording = field(default_factory=Recording)
     support: tuple[float, float] = (-np.inf, np.inf)
     """Where valid targets lie, and so the bands."""
+    may_interpolate: bool = False
+    """Whether λ was given, so that a wrong row may have drawn the fit and its band to itself."""
 
     @cached_property
     def objective(self) -> Objective:

@@ -17,7 +17,8 @@ class TermSummary:
     Attributes
     ----------
     kind : str
-        "linear", "curve", "group", "step", or the name of a stationary kernel such as "gaussian".
+        "linear", "logarithmic", "curve", "group", "step", "peak", or the name of a stationary
+        kernel such as "gaussian".
     columns : tuple of str
         The columns that it depends on.
     parameters : dict

@@ -7,7 +7,6 @@ import numpy as np
 
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices
-from steadfit._linalg.distance import negative_squared_distances
 from steadfit._linalg.inverse import neighbourhoods
 from steadfit._model.layout import Layout
 from steadfit._model.recording import Recording
@@ -15,7 +14,6 @@ from steadfit._model.recording import Recording
 BLOCK_ROWS = 2000
 _NEIGHBOURHOOD_ROWS = 1000
 _MOST_NEIGHBOURHOODS = 8  # two, and a quarter of those that there are
-_FOCUS_ROWS = 20
 _HALVED_ROWS, _SPLIT_ROWS = 375, 750  # from which a table is halved, and split further
 _BOUNDED = 1e3  # only such functions are centred: one wild cell would move a line's mean
 
@@ -40,31 +38,27 @@ class TuningRows:
         X = layout.expansion.cells(rows.x)
         return cls(X, rows.y, rows.weight, expanded, layout.centred(mean), recording, large)
 
+    def with_whole_lines(self) -> Self:
+        """Return the same rows, with each straight line carried on beyond the farthest of them."""
+        layout = self.layout.reaching(self.X)
+        rows = Block(self.X, self.y, self.weight)
+        return self if layout is self.layout else self.of(rows, self.large, layout, self.recording)
+
     @property
     def coordinates(self) -> Floats:
         return self.expanded @ self.layout.projection
 
 
-def tuning_rows(
-    sample: Block, layout: Layout, focus: Floats | None = None
-) -> tuple[Block, list[Indices]]:
+def tuning_rows(sample: Block, layout: Layout) -> tuple[Block, list[Indices]]:
     """Return rows and their blocks: one of random rows, then whole neighbourhoods of the others.
 
     The first shows the broad shape. The others show the detail that only all the rows resolve.
-    They are random too, but for those around the points in `focus`.
     """
-
-    def points(X: Floats) -> Floats:
-        runs = layout.expansion.blocks(X)
-        return np.concatenate([layout.expansion(X[run]) @ layout.projection for run in runs])
-
     chosen, rest = [np.arange(min(len(sample.y), BLOCK_ROWS))], sample.x[BLOCK_ROWS:]
     if len(rest) >= _NEIGHBOURHOOD_ROWS / 2:
-        located = points(rest)
-        groups = sorted(map(np.sort, neighbourhoods(located, _NEIGHBOURHOOD_ROWS)), key=min)
-        if focus is not None and len(focus):
-            near = negative_squared_distances(points(focus[:_FOCUS_ROWS]), located).argmax(axis=1)
-            groups.sort(key=lambda group: -np.isin(near, group).sum())
+        runs = layout.expansion.blocks(rest)
+        points = np.concatenate([layout.expansion(rest[run]) @ layout.projection for run in runs])
+        groups = sorted(map(np.sort, neighbourhoods(points, _NEIGHBOURHOOD_ROWS)), key=min)
         count = min(2 + len(groups) // 4, _MOST_NEIGHBOURHOODS)
         chosen += [BLOCK_ROWS + group for group in groups[:count]]
     ends = np.cumsum([len(block) for block in chosen])

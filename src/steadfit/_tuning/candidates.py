@@ -13,11 +13,13 @@ from steadfit._model.layout import Role
 from steadfit._model.radial import Radial
 from steadfit._model.terms.base import Term
 from steadfit._model.terms.logarithmic import Logarithmic
+from steadfit._model.terms.peak import Peak
 from steadfit._model.terms.stationary import Stationary
 from steadfit._model.terms.step import Step
 from steadfit._model.transform import TargetTransform
 from steadfit._tuning.autocorrelation import strongest_correlation
-from steadfit._tuning.clusters import clusters, rejected_signs
+from steadfit._tuning.blocks import TuningRows
+from steadfit._tuning.clusters import Cluster, clusters, rejected_signs
 from steadfit._tuning.linear import ridge_fit
 from steadfit._tuning.search import Search
 from steadfit._tuning.start import Start, robust_start
@@ -28,7 +30,7 @@ _LINE_ERROR, _OPTIMISTIC_ROWS, _MEDIAN_SLACK = 0.92, 20, 1.3
 _BESIDE_LINE = 0.3  # of a line's residual variance, with which the curved terms start
 _LOG_GAIN, _LEAST_LOG_GAIN = 0.15, 2.0  # in log density, for each row and in all
 _LASTING, _STEP_ROWS = 0.05, 10  # a level lasts if it holds both this share and so many rows
-_MOST_STEPS = 4
+_MOST_ADDED = 4  # steps and peaks, at a time
 _ROWS_PER_SLOPE = 4  # with fewer, the direction in which the fit rises is mostly noise
 _LEAST_VARIANCE = 1e-8
 
@@ -37,6 +39,7 @@ _LEAST_VARIANCE = 1e-8
 class Candidate:
     """What a search starts from, besides the usual terms."""
 
+    data: TuningRows
     start: Start
     added: tuple[Term, ...] = ()
     curved_share: float = 1.0
@@ -44,38 +47,43 @@ class Candidate:
 
 
 def line(best: Search, candidate: Candidate) -> Candidate | None:
-    """A least-squares line through every row: of y or, if likelier, of log y (a power law)."""
-    data, y = best.data, best.data.y.clip(-1e100, 1e100)
+    """The likeliest least-squares line through every row.
+
+    It is of y, of y with far values of x taken as they stand, or of log y: a power law.
+    """
+    data, y, intercept = best.data, best.data.y.clip(-1e100, 1e100), best.intercept
     if len(y) < 3 or not len(data.layout.role):
         return None
-    lines = [_least_squares(best, Start.trusting(y, y, best.intercept).transform, ())]
+    plain = Start.trusting(y, y, intercept).transform
+    lines = [_least_squares(data, plain, (), intercept)]
+    if (reaching := data.with_whole_lines()) is not data:
+        lines.append(_least_squares(reaching, plain, (), intercept))
     if best.rows.family.transform and y.min() > 0 and (log := TargetTransform.logarithmic(y)):
-        lines.append(_least_squares(best, log, Logarithmic.of(data.layout, data.X)))
+        lines.append(_least_squares(data, log, Logarithmic.of(data.layout, data.X), intercept))
 
-    def log_density(start: Start) -> float:
-        g = start.transform
-        return float(np.log(g.derivative(y) / g.unit / start.variance**0.5).sum())
+    def log_density(line: Candidate) -> float:
+        g, variance = line.start.transform, line.start.variance
+        handicap = 0 if line is lines[0] else _LEAST_LOG_GAIN
+        return float(np.log(g.derivative(y) / g.unit / variance**0.5).sum()) - handicap
 
-    if (
-        len(lines) > 1
-        and log_density(lines[1].start) > log_density(lines[0].start) + _LEAST_LOG_GAIN
-    ):
-        del lines[0]
-    ours, theirs = np.abs(y - [lines[0].start.fitted, best.held_out()])
+    likeliest = max(lines, key=log_density)
+    ours, theirs = np.abs(y - [likeliest.start.fitted, best.held_out()])
     slack = _LINE_ERROR + _OPTIMISTIC_ROWS / len(y)
     close = np.median(ours) <= _MEDIAN_SLACK * slack * np.median(theirs)
-    return lines[0] if ours.mean() < (slack if close else _LINE_ERROR) * theirs.mean() else None
+    return likeliest if ours.mean() < (slack if close else _LINE_ERROR) * theirs.mean() else None
 
 
-def _least_squares(best: Search, g: TargetTransform, added: tuple[Term, ...]) -> Candidate:
-    data, z, ones = best.data, g(best.data.y.clip(-1e100, 1e100)), np.ones(len(best.data.y))
+def _least_squares(
+    data: TuningRows, g: TargetTransform, added: tuple[Term, ...], intercept: bool
+) -> Candidate:
+    z, ones = g(data.y.clip(-1e100, 1e100)), np.ones(len(data.y))
     basis = data.expanded[:, np.isin(data.layout.role, [Role.LINE, Role.INDICATOR])]
     for features in (term.features(data.X, data.expanded) for term in added):
         basis = np.hstack([basis, features / features.std(axis=0)])
-    residual = ridge_fit(basis, z, ones, z, best.intercept)[0]
+    residual = ridge_fit(basis, z, ones, z, intercept)[0]
     variance = max(float(np.mean(residual**2)), _LEAST_VARIANCE)
     start = Start(ones > 0, g.inverse(z - residual), g, variance)
-    return Candidate(start, added, _BESIDE_LINE * min(variance, 1))
+    return Candidate(data, start, added, _BESIDE_LINE * min(variance, 1))
 
 
 def logarithm(best: Search, candidate: Candidate) -> Candidate | None:
@@ -100,29 +108,43 @@ def logarithm(best: Search, candidate: Candidate) -> Candidate | None:
         return None
     noise = float(np.median(np.abs(log(y) - log(medians))[inside]))
     start = Start(found.inliers, medians, log, noise**2)
-    return Candidate(start, Logarithmic.of(data.layout, data.X))
+    return Candidate(data, start, Logarithmic.of(data.layout, data.X))
 
 
 def readmitted(best: Search, candidate: Candidate) -> Candidate | None:
-    """Clusters of rejected rows as valid, each abrupt one with a level of its own.
+    """Clusters of rejected rows as valid: with a level of their own if abrupt, else with a peak.
 
     A stuck sensor has the likelihood of such a level, so one that is brief and has rows on both
     sides stays rejected.
     """
-    inliers, steps = rejected_signs(best) == 0, list[Term]()
+    inliers, added = rejected_signs(best) == 0, list[Term]()
     before = inliers.sum()
-    for rows, sides, low, high, abrupt in clusters(best):
+    for cluster in clusters(best):
+        rows, sides, low, high, abrupt = cluster
         spans, several = np.ptp(best.X[rows][:, sides], axis=0) > 0, len(rows) >= _STEP_ROWS
         lasting = several and len(rows) >= _LASTING * len(inliers)
         if abrupt and not lasting and (spans & np.isfinite(high - low)).any():
             continue
-        if abrupt and (several or not spans.any()):
-            steps.append(Step.within(sides, low, high, np.ones(1)))
         inliers[rows] = True
+        if abrupt and (several or not spans.any()):
+            added.append(Step.within(sides, low, high, np.ones(1)))
+        elif not abrupt:
+            added += _peak(best, cluster)
     if inliers.sum() == before:
         return None
-    added = (*candidate.added, *steps[:_MOST_STEPS])
-    return replace(candidate, start=_restart(best, candidate, inliers), added=added)
+    terms = (*candidate.added, *added[:_MOST_ADDED])
+    return replace(candidate, start=_restart(best, candidate, inliers), added=terms)
+
+
+def _peak(best: Search, cluster: Cluster) -> list[Term]:
+    """Return the term for a cluster that has most of the rows within its ends in some number."""
+    numbers = best.data.layout.expansion.ramp_column
+    size = float(np.median(np.abs(best.rows.misfit[cluster.rows])))
+    for side, low, high in zip(cluster.sides.tolist(), cluster.low, cluster.high, strict=True):
+        within = np.count_nonzero((low <= best.X[:, side]) & (best.X[:, side] <= high))
+        if side in numbers and 0 < high - low < np.inf and within < 2 * len(cluster.rows):
+            return [Peak.between(side, low, high, size / 2)]
+    return []
 
 
 def short_range(best: Search, candidate: Candidate) -> Candidate | None:

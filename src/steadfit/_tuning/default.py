@@ -16,7 +16,6 @@ from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
 from steadfit._options import Options
 from steadfit._tuning.blocks import BLOCK_ROWS, TuningRows, tuning_rows
-from steadfit._tuning.clusters import clusters
 from steadfit._tuning.matching import least_noise, plain_transform
 from steadfit._tuning.noise import NoiseFamily
 from steadfit._tuning.screening import is_diffuse, screen
@@ -101,14 +100,8 @@ def _screened(
         else:
             layout = lay_out(rows.x, columns, 0)
             layout = layout.in_units(spreads(rows.x, layout))
-
-        def opened(focus: Floats) -> Selection:
-            data = TuningRows.of(*tuning_rows(rows, layout, focus), layout, recording)
-            return Selection.open(data, family, intercept, on_round)
-
-        first = opened(rows.x[:0])
-        focus = _unresolved(first.search) if len(first.search.X) < len(rows.y) else rows.x[:0]
-        return opened(focus) if len(focus) else first
+        data = TuningRows.of(*tuning_rows(rows, layout), layout, recording)
+        return Selection.open(data, family, intercept, on_round)
 
     width, everything = len(columns), np.ones(len(columns), dtype=bool)
     if width * _AMPLE_SEGMENTS <= _SEGMENTS:
@@ -129,13 +122,6 @@ def _screened(
     errors = [_expected_errors(each.search)[:BLOCK_ROWS] for each in candidates]
     loss = Cauchy(float(np.median(np.abs(errors))) or 1.0)
     return candidates[int(np.argmin([loss.rho(each).sum() for each in errors]))]
-
-
-def _unresolved(search: Search) -> Floats:
-    """Return the random rows that lie on a feature too narrow for so few to show its shape."""
-    climbing = [each.rows for each in clusters(search) if not each.abrupt]
-    sparse = [rows for rows in climbing if rows.max() < BLOCK_ROWS]
-    return search.X[sparse[0] if sparse else []]
 
 
 def _expected_errors(search: Search) -> Floats:

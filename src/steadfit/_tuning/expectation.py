@@ -26,6 +26,7 @@ _MIXTURES = softmax(
 # Wrong values lie beyond the signal, of spread 1, but within these multiples of the valid errors'
 # upper decile.
 _CLEAR_OF_SIGNAL, _CLEAR_OF_NOISE, _USUAL_ERRORS = 4.8, (4, 5.5), 0.9
+_TIE_DEVIATIONS = 3.0  # about a step of a grid: the least that a usual error is, beside ties
 _EM_STEPS = 8
 _SEED_SHARE = 0.003  # of wrong values, from which EM can still grow them
 _LEAST_WRONG_ROWS = 0.05  # keeps their density positive
@@ -88,7 +89,9 @@ def expectation(noise: NoiseModel, rows: HeldOut) -> tuple[NoiseModel, Responsib
         noise,
         df=float(_DFS[best]),
         wrong_shares=shares,
-        wrong_distance=wrong_distance(error, is_wrong, rows.replicates * (1 - is_wrong) * (error != 0)),
+        wrong_distance=wrong_distance(
+            error, is_wrong, rows.replicates * (1 - is_wrong) * (error != 0), noise.tie_variance
+        ),
     )
     return noise, Responsibilities(1 - is_wrong, curvature / left, shift, score, np.log(density))
 
@@ -121,10 +124,12 @@ def _mixture(
     return best, (below, above), wrong[:, best] / mixed[:, best], mixed[:, best]
 
 
-def wrong_distance(error: Floats, wrong: Floats, valid: Floats) -> float:
+def wrong_distance(error: Floats, wrong: Floats, valid: Floats, tie_variance: float) -> float:
     """Return the median error of the wrong values, given each row's weight as one and as valid."""
     size = np.clip(np.abs(error), 0, FAR)
-    usual = max(quantile(size, _USUAL_ERRORS, valid + 1e-12), 1e-9)
+    usual = max(
+        quantile(size, _USUAL_ERRORS, valid + 1e-12), _TIE_DEVIATIONS * tie_variance**0.5, 1e-9
+    )
     least = np.clip(_CLEAR_OF_SIGNAL, *np.multiply(_CLEAR_OF_NOISE, usual))
     # One imagined row keeps it put if none is wrong.
     return float(max(quantile(np.append(size, least), 0.5, np.append(wrong, 1)), least))

@@ -70,17 +70,18 @@ class NoiseEstimator:
         self.lightness = self.lightness[:, : int(weighted)]
         self.design = np.hstack([rows.expanded @ self.directions, self.lightness])
         error = self.u - self.standard.standardise(start.fitted)
+        tie_variance, usual = self._tie_variance(), self.valid * (error != 0)
         self.noise = NoiseModel(
             df=_INITIAL_DF,
             wrong_shares=(_INITIAL_WRONG_SHARE, _INITIAL_WRONG_SHARE),
-            wrong_distance=wrong_distance(error, 1 - self.valid, self.valid * (error != 0)),
+            wrong_distance=wrong_distance(error, 1 - self.valid, usual, tie_variance),
             expansion=rows.layout.expansion,
             slopes=np.zeros(len(rows.layout.role)),
             intercept=float(np.log(max(start.variance, _LEAST_VARIANCE))),
             floor=_LEAST_VARIANCE,
             weight_power=_INITIAL_WEIGHT_POWER * weighted,
             typical_weight=typical,
-            tie_variance=self._tie_variance(),
+            tie_variance=tie_variance,
         )
 
     def priors(self, delay: int) -> dict[str, Prior]:

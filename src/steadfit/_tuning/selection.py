@@ -15,8 +15,8 @@ from steadfit._tuning.noise import NoiseFamily
 from steadfit._tuning.search import FIRST_STAGE, Search
 from steadfit._tuning.start import Start, robust_start
 
-# The log Bayes factor that a candidate needs; a plain line wins a near tie.
-_MARGIN, _LINE_MARGIN = 2.0, -1.0
+# The log Bayes factor that a candidate needs. One that takes more rows as valid wins a near tie.
+_MARGIN, _VALID_MARGIN = 2.0, -1.0
 _MOST_EXTENSIONS = 3  # times that the residuals of the best search so far are examined
 # Targets are compared to this share of the curve's spread. Else a search that fits half of the rows
 # very closely, and gives up on the others, would win.
@@ -46,17 +46,18 @@ class Selection:
         terms = tuple(term for kind in kinds for term in kind.propose(data.layout, rows, radius))
         search = Search(data, terms, start, family, intercept)
         search.run(on_round, FIRST_STAGE)
-        return cls(search, Candidate(start), terms, on_round)
+        return cls(search, Candidate(data, start), terms, on_round)
 
     def winner(self) -> Search:
         best = self.against(candidates.logarithm).extended()
-        line = best.against(candidates.line, _LINE_MARGIN)
+        line = best.against(candidates.line, _VALID_MARGIN)
         return (best if line is best else line.extended()).search
 
     def extended(self) -> Self:
         best = self
         for _ in range(_MOST_EXTENSIONS):
-            before, best = best, best.against(candidates.readmitted).against(candidates.short_range)
+            before, best = best, best.against(candidates.readmitted, _VALID_MARGIN)
+            best = best.against(candidates.short_range)
             if best is before:
                 break
         return best
@@ -68,7 +69,7 @@ class Selection:
         expansion = best.data.layout.expansion
         terms = [term.straightened(candidate.curved_share, expansion) for term in self.terms]
         terms += candidate.added
-        search = Search(best.data, terms, candidate.start, best.rows.family, best.intercept)
+        search = Search(candidate.data, terms, candidate.start, best.rows.family, best.intercept)
         search.run(self.on_round, FIRST_STAGE)
         best.stopped = search.stopped
         resolution = _RESOLUTION * max(float(np.std(each.held_out())) for each in (search, best))

@@ -46,7 +46,8 @@ class Term(ABC):
         """
 
     @abstractmethod
-    def features(self, X: Array, expanded: Array) -> Array: ...
+    def features(self, X: Array, expanded: Array) -> Array:
+        """Any cell of X may be NaN, even in a column that had none in training."""
 
     @abstractmethod
     def priors(self) -> dict[str, Prior]: ...
