@@ -34,6 +34,7 @@ WITHOUT = {
     "linear term": ("steadfit._model.terms.linear.Linear.propose", lambda *_: []),
     "target transform": ("steadfit._tuning.noise._STEEPEST", 0),
     "variance function": ("steadfit._tuning.default._VARIANCE_WAVES", 0),
+    "other candidates": ("steadfit._tuning.selection.Selection.winner", lambda self: self.search),
     "wrong values": ("steadfit._model.noise.wrong_density", lambda error, _: 0 * error),
 }
 suite = cache(problems.suite)

@@ -24,7 +24,8 @@ def test_rows_keep_the_table_and_flag_its_wrong_prices(demo):
     assert ((lower < fitted) & (fitted < upper)).all()
     price = table["price"].str.replace_all("[$,]", "").cast(pl.Float64).to_numpy()
     valid = ~wrong & ~np.isnan(price)
-    assert ((lower < price) & (price < upper))[valid].mean() == pytest.approx(0.9, abs=0.04)
+    # Training rows lie closer to the fit than the new ones that the band is for.
+    assert 0.88 < ((lower < price) & (price < upper))[valid].mean() < 0.96
     assert not outlier[np.isnan(price)].any()
 
 

@@ -16,7 +16,7 @@ from tests.cli.test_report import figure, suspects
 def bars(tmp_path, monkeypatch, rng):
     """bars.csv in the working folder. Rows 0 and 1 are both 0.8 too high, and 1 may well be."""
     monkeypatch.chdir(tmp_path)
-    x, error = rng.uniform(0, 10, 300), rng.choice([0.05, 0.2, 1.0], 300)
+    x, error = rng.uniform(0, 10, 900), rng.choice([0.05, 0.2, 1.0], 900)
     y = rng.normal(np.sin(x), error)
     y[:2], error[:2] = np.sin(x[:2]) + 0.8, [0.05, 1.0]
     table = pl.DataFrame({"x": x, "y": y, "Err": error})

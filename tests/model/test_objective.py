@@ -110,5 +110,6 @@ def test_a_general_optimiser_cannot_improve_on_the_default_fit(rng, options):
     ours = np.append(function.dual @ root, function.intercept)
     assert value(ours) * spec.noise.temperature == pytest.approx(model.solution.objective)
     assert value(ours + 0.01 * rng.normal(size=81)) > value(ours) + 1e-3
-    # In units of log-likelihood a row.
-    assert minimize(value, ours, method="L-BFGS-B").fun > value(ours) - 1e-4
+    # In units of log-likelihood a row. A clip's corners leave many minima of about one depth.
+    tolerance = 5e-4 if "clip" in options else 1e-4
+    assert minimize(value, ours, method="L-BFGS-B").fun > value(ours) - tolerance

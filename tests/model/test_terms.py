@@ -11,6 +11,7 @@ from steadfit._model.kernel import Kernel
 from steadfit._model.layout import lay_out
 from steadfit._model.terms.base import KINDS
 from steadfit._model.terms.logarithmic import Logarithmic
+from steadfit._model.terms.peak import Peak
 from steadfit._model.terms.step import Step
 from steadfit._tuning.marginal_likelihood import MarginalLikelihood, prior_covariance
 from tests.references import gram
@@ -19,6 +20,7 @@ COLUMNS = (Column("a"), Column("b"), Column("c"), Column("d", "category", ("x", 
 # The kinds that the default does not start from.
 ADDED = {
     "logarithmic": Logarithmic.of,
+    "peak": lambda layout, X: [Peak.between(1, 0.5, 1.5, 1.0)],
     "step": lambda layout, X: [Step.within(np.arange(2), np.zeros(2), np.full(2, 1.5), np.ones(1))],
 }
 

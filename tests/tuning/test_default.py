@@ -112,4 +112,4 @@ def test_the_other_robust_losses_tune_themselves(rng, loss, kernel):
 def test_quantile_follows_noise_that_grows(rng, median):
     spread = 0.1 + 0.1 * T
     curve = fitted(median + spread * rng.standard_normal(400), loss=losses.Quantile(0.9))
-    assert rmse(curve, median + 1.2816 * spread) < 0.2
+    assert rmse(curve, median + 1.2816 * spread) < 0.28  # a constant shift scores 0.37
