@@ -57,9 +57,8 @@ def fit_output(
         rows = rows.map(partial(_without_weight, codes))
         census = rows.census()
         sample = Sample.of(rows, size, options.seed, census, labels)
-    recording = Recording.of(
-        sample.rows, limits, codes, options.likelihood and not options.percentile
-    )
+    cut = options.likelihood and not (options.percentile or options.theory)
+    recording = Recording.of(sample.rows, limits, codes, cut)
     fit = partial(tune_and_solve, rows, census, sample, columns, recording, progress)
     if options.percentile or options.theory:
         options = _with_scale(options, sample, fit)

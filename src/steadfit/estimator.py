@@ -277,7 +277,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             The values to score. A censored one, such as "<0.5", has the residual of its limit, and
             scores 0 where the curve is beyond that too.
         sample_weight : array-like of shape (n,), optional
-            As for `predict_interval`.
+            As for `predict_interval`. A training row is scored with its weight in training.
 
         Returns
         -------
@@ -318,8 +318,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         -------
         list of (y, prediction, flag)
             For each output: the training rows, or a sample of them, in random order. Equal rows
-            are left out together, and each is listed. Rows without weight, and those whose target
-            is missing or a placeholder, are not listed. A censored target is given as its limit.
+            are each listed, and are left out together unless they are replicates. Rows without
+            weight, and those whose target is missing or a placeholder, are not listed. A censored
+            target is given as its limit.
         """
         return [model.held_out() for model in self._models]
 

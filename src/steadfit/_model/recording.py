@@ -21,6 +21,7 @@ _PILE = 2.0  # deviations of a Poisson count by which a floor's rows outnumber t
 _BELOW_ZERO = 0.05  # of the zeros: so few negative values do not disprove a floor there
 _ON_GRID = 0.85  # the share of rows that shows a grid; wrong values need not lie on it
 _GRID_VALUES = 4  # so many distinct values on it show a grid if they hold just most of the rows
+_DIVISIBLE = 720_720  # by every count up to 16
 _COARSE = 0.25  # of the deviations' upper quartile: with longer steps, a floor is one more value
 
 
@@ -130,9 +131,11 @@ def _replicate_weight(rows: Block) -> float:
     It can if most of them have a value that other settings give too, and theirs or most settings
     gave several values.
     """
-    if rows.weight.max() > 2**53 or (rows.weight % 1).any() or np.ptp(rows.weight) == 0:
+    # The unit is the weights' greatest common divisor, whatever their scale.
+    parts = rows.weight / rows.weight.min() * _DIVISIBLE
+    if np.ptp(parts) < 1 or parts.max() > 2**53 or not np.allclose(parts, parts.round(), 1e-10):
         return 0.0
-    unit = float(np.gcd.reduce(rows.weight.astype(np.int64)))
+    unit = float(rows.weight.min() * np.gcd.reduce(parts.round().astype(np.int64)) / _DIVISIBLE)
     settings = np.ascontiguousarray(np.nan_to_num(rows.x, nan=np.inf) + 0.0)
     varied = _shared(settings.view(f"V{settings.itemsize * settings.shape[1]}")[:, 0])
     by_chance = _shared(rows.y) & (varied | (varied.mean() > 0.5))

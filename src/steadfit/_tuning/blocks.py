@@ -76,7 +76,7 @@ def schedule(large: list[Indices]) -> list[tuple[int, int]]:
     if len(large[0]) >= _SPLIT_ROWS:
         return [(500, 13), (1000, 2), (BLOCK_ROWS, 2)]
     if len(large[0]) >= _HALVED_ROWS:
-        return [(len(large[0]) // 2, 14), (BLOCK_ROWS, 5)]
+        return [(len(large[0]) // 2, 20), (BLOCK_ROWS, 5)]
     return [(BLOCK_ROWS, 30)]
 
 

@@ -24,9 +24,9 @@ from steadfit._tuning.linear import ridge_fit
 from steadfit._tuning.search import Search
 from steadfit._tuning.start import Start, robust_start
 
-# A line is tried if its mean error is under this share of the search's. On a short table those are
-# optimistic, so this over n is added, unless its median error is larger by a further factor.
-_LINE_ERROR, _OPTIMISTIC_ROWS, _MEDIAN_SLACK = 0.92, 20, 1.3
+# A line is tried if its leave-one-out log density comes near the search's, which is optimistic: by
+# so much for each effective hyperparameter and so much besides, fading beyond so many rows.
+_OPTIMISM, _LINE_SLACK, _SHORT_TABLE = 4, 6, 100
 _BESIDE_LINE = 0.3  # of a line's residual variance, with which the curved terms start
 _LOG_GAIN, _LEAST_LOG_GAIN = 0.15, 2.0  # in log density, for each row and in all
 _LASTING, _STEP_ROWS = 0.05, 10  # a level lasts if it holds both this share and so many rows
@@ -62,15 +62,17 @@ def line(best: Search, candidate: Candidate) -> Candidate | None:
         lines.append(_least_squares(data, log, Logarithmic.of(data.layout, data.X), intercept))
 
     def log_density(line: Candidate) -> float:
+        """Of the leave-one-out residuals, as Gaussian. All but the plain line have a handicap."""
         g, variance = line.start.transform, line.start.variance
-        handicap = 0 if line is lines[0] else _LEAST_LOG_GAIN
-        return float(np.log(g.derivative(y) / g.unit / variance**0.5).sum()) - handicap
+        squares = (g(y) - g(line.start.fitted)) ** 2 / variance
+        each = np.log(g.derivative(y) / g.unit) - (squares + np.log(2 * np.pi * variance)) / 2
+        return float(each[exact].sum()) - (0 if line is lines[0] else _LEAST_LOG_GAIN)
 
-    likeliest = max(lines, key=log_density)
-    ours, theirs = np.abs(y - [likeliest.start.fitted, best.held_out()])
-    slack = _LINE_ERROR + _OPTIMISTIC_ROWS / len(y)
-    close = np.median(ours) <= _MEDIAN_SLACK * slack * np.median(theirs)
-    return likeliest if ours.mean() < (slack if close else _LINE_ERROR) * theirs.mean() else None
+    exact = best.rows.side == 0
+    likeliest, theirs = max(lines, key=log_density), best.log_densities()[exact].sum()
+    slack = _OPTIMISM * best.optimiser.effective_parameters + _LINE_SLACK
+    gain = log_density(likeliest) - theirs + slack * min(_SHORT_TABLE / len(y), 1)
+    return likeliest if gain > _LEAST_LOG_GAIN else None
 
 
 def _least_squares(

@@ -161,12 +161,20 @@ class NoiseEstimator:
         if not self.family.robust:
             total = variance + fit_variance
             square, ones = residual**2 / total, np.ones(len(y))
-            rest = 0 * ones, variance / total * (square - 1) / 2, -(square + np.log(total)) / 2
+            rest = (
+                0 * ones,
+                variance / total * (square - 1) / 2,
+                -(square + np.log(2 * np.pi * total)) / 2,
+            )
             return self.noise, Responsibilities(ones, 1 / variance, *rest)
         residual = np.where(self.tied, np.hypot(residual, self.noise.tie_variance**0.5), residual)
         error = self.u - transform.standardise(transform.inverse(held_out))
         seen = residual, error, np.exp(log_jacobian), variance, fit_variance, self.side, self.count
         return expectation(self.noise, HeldOut(*seen))
+
+    def log_densities(self, offsets: Offsets, held_out: Floats, fit_variance: Floats) -> Floats:
+        density = self.weighed(offsets, held_out, fit_variance)[1].log_density
+        return density - (self.side == 0) * np.log(self.standard.unit)
 
     def update(self, offsets: Offsets, held_out: Floats, fit_variance: Floats) -> None:
         noise, found = self.weighed(offsets, held_out, fit_variance)

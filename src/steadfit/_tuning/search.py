@@ -37,6 +37,7 @@ FIRST_STAGE, LATER_STAGES = slice(1), slice(1, None)
 _STARTING_ROUNDS = 3  # in which only the start's inliers shape the kernel, under constant noise
 _LEAST_ROUNDS = 7
 _ROUNDING = 1e-4  # in C⁻¹ can leave the information indefinite; by more than this, it is mended
+_WRONG_COST = 3.5  # the log Occam factor for the share and the distance of wrong values, if any
 _STEP_LENGTHS = 1.0, 0.35, 0.1
 # A gain is slight below this log-likelihood, plus one for each whole block of random rows and one
 # for so many rows of further blocks, which repeat much of what the first says.
@@ -149,6 +150,12 @@ class Search:
         left = 1 / (1 + variance / noise * (1 - 1 / self.rows.count))
         return blocks, variance, y - residual * left, variance * left
 
+    def log_densities(self) -> Floats:
+        """Return each row's log p(yᵢ | the others), in the user's units."""
+        return self.rows.log_densities(
+            self.noise_offsets, self.rows.held_out, self.rows.fit_variance
+        )
+
     def evidence(self, resolution: float) -> float:
         """Return log p(y) in the user's units, with f and the hyperparameters integrated out.
 
@@ -160,8 +167,8 @@ class Search:
         rows = blurred.rows = copy(self.rows)
         rows.blur = (resolution / rows.standard.unit * self.transform().derivative(rows.y)) ** 2
         blocks, _, *held_out = blurred.leave_one_out()
-        density = rows.weighed(self.noise_offsets, *held_out)[1].log_density
-        density = rows.count @ (density - (rows.side == 0) * np.log(rows.standard.unit))
+        density = rows.count @ rows.log_densities(self.noise_offsets, *held_out)
+        density -= _WRONG_COST * min(float(np.sum(1 - rows.valid)), 1)
         gaussian = sum(block.value - block.leave_one_out_value for block in blocks)
         return float(density + gaussian + self.optimiser.log_occam_factor(self.information))
 

@@ -15,7 +15,7 @@ from steadfit._tuning.noise import NoiseFamily
 from steadfit._tuning.search import FIRST_STAGE, Search
 from steadfit._tuning.start import Start, robust_start
 
-# The log Bayes factor that a candidate needs. One that takes more rows as valid wins a near tie.
+# The log Bayes factor that a candidate needs. A line, or readmitting rows, wins a near tie.
 _MARGIN, _VALID_MARGIN = 2.0, -1.0
 _MOST_EXTENSIONS = 3  # times that the residuals of the best search so far are examined
 # Targets are compared to this share of the curve's spread. Else a search that fits half of the rows
