@@ -44,6 +44,9 @@ def terms(model: FittedModel) -> list[TermSummary]:
     for term in kernel.terms:
         own, coef = np.split(coef, [len(term.columns) if isinstance(term, BasisTerm) else 0])
         found += term.describe(model.columns, kernel.expansion, model.spec.transform.unit, own)
+    if model.spec.loss.convex:  # a kernel's size then has a meaning only beside λ
+        for summary in found:
+            summary.parameters.update({"std": None} if "std" in summary.parameters else {})
     order = {column.name: index for index, column in enumerate(model.columns)}
     return sorted(found, key=lambda term: [-len(term.columns), *map(order.get, term.columns)])
 

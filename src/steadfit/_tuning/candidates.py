@@ -27,6 +27,7 @@ from steadfit._tuning.start import Start, robust_start
 # A line is tried if its leave-one-out log density comes near the search's, which is optimistic: by
 # so much for each effective hyperparameter and so much besides, fading beyond so many rows.
 _OPTIMISM, _LINE_SLACK, _SHORT_TABLE = 4, 6, 100
+_LINE_ERROR = 0.92  # under heavy tails, it is also tried for this share of the mean absolute error
 _BESIDE_LINE = 0.3  # of a line's residual variance, with which the curved terms start
 _LOG_GAIN, _LEAST_LOG_GAIN = 0.15, 2.0  # in log density, for each row and in all
 _LASTING, _STEP_ROWS = 0.05, 10  # a level lasts if it holds both this share and so many rows
@@ -72,7 +73,8 @@ def line(best: Search, candidate: Candidate) -> Candidate | None:
     likeliest, theirs = max(lines, key=log_density), best.log_densities()[exact].sum()
     slack = _OPTIMISM * best.optimiser.effective_parameters + _LINE_SLACK
     gain = log_density(likeliest) - theirs + slack * min(_SHORT_TABLE / len(y), 1)
-    return likeliest if gain > _LEAST_LOG_GAIN else None
+    errors = np.abs(y - [likeliest.start.fitted, best.held_out()]).mean(axis=1)
+    return likeliest if gain > _LEAST_LOG_GAIN or errors[0] < _LINE_ERROR * errors[1] else None
 
 
 def _least_squares(

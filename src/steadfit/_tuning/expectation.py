@@ -27,6 +27,7 @@ _MIXTURES = softmax(
 # upper decile.
 _CLEAR_OF_SIGNAL, _CLEAR_OF_NOISE, _USUAL_ERRORS = 4.8, (4, 5.5), 0.9
 _TIE_DEVIATIONS = 3.0  # about a step of a grid: the least that a usual error is, beside ties
+_MEAN_DF = 8  # when tuning for the squared loss
 _EM_STEPS = 8
 _SEED_SHARE = 0.003  # of wrong values, from which EM can still grow them
 _LEAST_WRONG_ROWS = 0.05  # keeps their density positive
@@ -94,6 +95,19 @@ def expectation(noise: NoiseModel, rows: HeldOut) -> tuple[NoiseModel, Responsib
         ),
     )
     return noise, Responsibilities(1 - is_wrong, curvature / left, shift, score, np.log(density))
+
+
+def all_valid(residual: Floats, variance: Floats, fit_variance: Floats) -> Responsibilities:
+    """Weigh rows for a fit of the mean, under a Student-t of fixed and light tails.
+
+    A Gaussian would pay for any kernel that passes through one large value.
+    """
+    total, df = variance + fit_variance, _MEAN_DF
+    square, ones = residual**2 / total, np.ones(len(residual))
+    weight = (df + 1) / (df + square)
+    score = variance / total * (weight * square - 1) / 2
+    density = -((df + 1) * np.log1p(square / df) + np.log(2 * np.pi * total)) / 2
+    return Responsibilities(ones, weight / variance, 0 * ones, score, density)
 
 
 def _truncated(bound: Floats) -> tuple[Floats, Floats, Floats]:

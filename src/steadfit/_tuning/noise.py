@@ -18,7 +18,13 @@ from steadfit._model.priors import Offsets, Prior
 from steadfit._model.recording import among
 from steadfit._model.transform import TargetTransform
 from steadfit._tuning.blocks import TuningRows
-from steadfit._tuning.expectation import HeldOut, Responsibilities, expectation, wrong_distance
+from steadfit._tuning.expectation import (
+    HeldOut,
+    Responsibilities,
+    all_valid,
+    expectation,
+    wrong_distance,
+)
 from steadfit._tuning.start import Start
 
 _INITIAL_DF, _INITIAL_WRONG_SHARE, _INITIAL_WEIGHT_POWER = 3.0, 0.02, 0.5
@@ -159,14 +165,7 @@ class NoiseEstimator:
         y, log_jacobian = self.transformed(offsets["transform"])
         residual = y - held_out
         if not self.family.robust:
-            total = variance + fit_variance
-            square, ones = residual**2 / total, np.ones(len(y))
-            rest = (
-                0 * ones,
-                variance / total * (square - 1) / 2,
-                -(square + np.log(2 * np.pi * total)) / 2,
-            )
-            return self.noise, Responsibilities(ones, 1 / variance, *rest)
+            return self.noise, all_valid(residual, variance, fit_variance)
         residual = np.where(self.tied, np.hypot(residual, self.noise.tie_variance**0.5), residual)
         error = self.u - transform.standardise(transform.inverse(held_out))
         seen = residual, error, np.exp(log_jacobian), variance, fit_variance, self.side, self.count
