@@ -74,7 +74,7 @@ class Layout:
         return replace(self, expansion=replace(self.expansion, mean=mean))
 
     def reaching(self, X: Floats) -> "Layout":
-        """Return the layout, no longer centred if it changes, with no line cut short of these rows."""
+        """Return the layout with no line cut short of these rows; uncentred, if that changes it."""
         ramps, lines = self.expansion, np.flatnonzero(self.role == Role.LINE)
         offsets = np.abs(X[:, ramps.ramp_column[lines]] - ramps.knot[lines])
         farthest = np.nanmax(offsets, axis=0, initial=0)
