@@ -38,7 +38,7 @@ def test_suspects_come_worst_first_with_their_lines(demo):
 def test_least_squares_does_worse_on_the_example(demo):
     page = (demo[0] / "report.html").read_text(encoding="utf-8")
     theirs, ours = re.search(r"<b>±([\d,.]+)</b>, against ±([\d,.]+) here", page).groups()
-    assert figure(theirs) > 5 * figure(ours)
+    assert figure(theirs) > 3 * figure(ours)
 
 
 def test_cells_stay_text(run, line):

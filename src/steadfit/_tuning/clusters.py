@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit._linalg.backend import Floats, Indices
+from steadfit._linalg.backend import Floats, Indices, Mask
 from steadfit._tuning.search import Search
 from steadfit._tuning.start import components, nearest
 
@@ -54,26 +54,31 @@ def clusters(search: Search) -> list[Cluster]:
 
 
 def _unlikely_sets(X: Floats, coordinates: Floats, signs: Floats) -> list[Indices]:
-    """Find runs along one column, and rows whose nearest neighbours are all rejected alike."""
-    count, found = len(signs), []
-    threshold, orders = np.log(_CHANCE / count / (X.shape[1] + 1)), np.argsort(X.T, 1, "stable")
-    for members in (signs < 0, signs > 0):
-        # The share is among the other rows, so that a run does not count against itself.
-        sizes = np.arange(members.sum() + 1)
-        unlikely = sizes * np.log((members.sum() - sizes + 1) / (count - sizes + 2)) < threshold
-        if not unlikely.any():
-            continue
-        least = max(int(unlikely.argmax()), 2)
-        edges = np.diff(members[orders].astype(np.int8), prepend=0, append=0)
-        (columns, starts), stops = np.nonzero(edges > 0), np.nonzero(edges < 0)[1]
-        for index in np.flatnonzero(stops - starts >= least):
-            found.append(orders[columns[index], starts[index] : stops[index]])
-        rows = np.flatnonzero(members)
-        near = nearest(coordinates, np.arange(count), least - 1, rows)
-        core = members[near].all(axis=1)
-        label = components(np.repeat(rows[core], near.shape[1]), near[core].ravel(), count)
-        found += [np.flatnonzero(label == each) for each in np.unique(label[rows[core]])]
+    """Rows that are rejected on the other side are passed over, so that they break no run."""
+    found = []
+    for sign in (-1, 1):
+        seen = np.flatnonzero(signs != -sign)
+        found += [seen[rows] for rows in _together(X[seen], coordinates[seen], signs[seen] == sign)]
     return sorted(found, key=len, reverse=True)
+
+
+def _together(X: Floats, coordinates: Floats, members: Mask) -> list[Indices]:
+    """Find runs of members along one column, and members whose nearest neighbours all are."""
+    count, sizes = len(members), np.arange(members.sum() + 1)
+    # The share is among the other rows, so that a run does not count against itself.
+    log_chance = sizes * np.log((members.sum() - sizes + 1) / (count - sizes + 2))
+    unlikely = log_chance < np.log(_CHANCE / (count + 1) / (X.shape[1] + 1))
+    if not unlikely.any():
+        return []
+    least, orders = max(int(unlikely.argmax()), 2), np.argsort(X.T, 1, "stable")
+    edges = np.diff(members[orders].astype(np.int8), prepend=0, append=0)
+    runs = zip(*np.nonzero(edges > 0), np.nonzero(edges < 0)[1], strict=True)
+    found = [orders[column, start:stop] for column, start, stop in runs if stop - start >= least]
+    rows = np.flatnonzero(members)
+    near = nearest(coordinates, np.arange(count), least - 1, rows)
+    core = members[near].all(axis=1)
+    label = components(np.repeat(rows[core], near.shape[1]), near[core].ravel(), count)
+    return found + [np.flatnonzero(label == each) for each in np.unique(label[rows[core]])]
 
 
 def _box(X: Floats, members: Indices) -> tuple[Indices, Floats, Floats]:
