@@ -46,7 +46,8 @@ def terms(model: FittedModel) -> list[TermSummary]:
         found += term.describe(model.columns, kernel.expansion, model.spec.transform.unit, own)
     if model.spec.loss.convex:  # a kernel's size then has a meaning only beside λ
         for summary in found:
-            summary.parameters.update({"std": None} if "std" in summary.parameters else {})
+            if "std" in summary.parameters:
+                summary.parameters["std"] = None
     order = {column.name: index for index, column in enumerate(model.columns)}
     return sorted(found, key=lambda term: [-len(term.columns), *map(order.get, term.columns)])
 

@@ -46,6 +46,11 @@ class Layout:
         return ~np.isin(self.expansion.column, self.coordinate_column)
 
     @property
+    def numbers(self) -> Indices:
+        """The columns of numbers that have a coordinate. Theirs come first."""
+        return np.intersect1d(self.expansion.ramp_column, self.coordinate_column)
+
+    @property
     def groups(self) -> Indices:
         """Which functions share a prior variance: those of a column, or of all the minor ones."""
         return np.where(self.minor, -1, self.expansion.column)

@@ -157,7 +157,7 @@ def short_range(best: Search, candidate: Candidate) -> Candidate | None:
     That is a number, a pair of numbers, or the direction in which the fit rises.
     """
     data, rows, layout = best.data, best.rows, best.data.layout
-    numbers = len(np.intersect1d(layout.expansion.ramp_column, layout.coordinate_column))
+    numbers = len(layout.numbers)
     axes, lines, valid = layout.projection[:, :numbers], layout.role == Role.LINE, rows.valid > 0.5
     if 1 < lines.sum() < valid.sum() / _ROWS_PER_SLOPE:
         fitted, basis = rows.held_out[valid], data.expanded[valid][:, lines]

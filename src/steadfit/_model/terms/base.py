@@ -38,12 +38,13 @@ class Term(ABC):
             KINDS[cls.kind] = cls
 
     @classmethod
-    @abstractmethod
     def propose(cls, layout: Layout, rows: Block, radius: float) -> list["Term"]:
         """Return the terms of this kind that the default model starts from, if any.
 
-        `radius` is a distance in the layout's coordinates over which the curve may change.
+        `radius` is a distance in the layout's coordinates over which the curve may change. A kind
+        that only model selection adds has none.
         """
+        return []
 
     @abstractmethod
     def features(self, X: Array, expanded: Array) -> Array:

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from steadfit._data.columns import Column
-from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, Floats, like, namespace
 from steadfit._model.expansion import FARTHEST, Expansion
 from steadfit._model.layout import Layout
@@ -22,20 +21,19 @@ _LEAST_VALUES = 5
 
 @dataclass(frozen=True)
 class Logarithmic(BasisTerm):
-    """The functions are clip(log(x / centre), ±reach), and 0 for a missing x."""
+    """The functions are clip(log(x / centre), ±reach), and 0 for a missing x.
+
+    The default does not start from it, or every fit would depend on the origin of x.
+    """
 
     kind = "logarithmic"
     centre: Floats
     reach: Floats
 
     @classmethod
-    def propose(cls, layout: Layout, rows: Block, radius: float) -> list[Term]:
-        return []  # a fit would then depend on the origin of x, even where that gains nothing
-
-    @classmethod
     def of(cls, layout: Layout, X: Floats) -> tuple[Term, ...]:
         found = []
-        for index in np.intersect1d(layout.expansion.ramp_column, layout.coordinate_column):
+        for index in layout.numbers:
             values = X[~np.isnan(X[:, index]), index].clip(None, FARTHEST)
             low, high = np.quantile(values, _ENDS, method="nearest")
             if high > _LEAST_RATIO * low > 0 and len(np.unique(values)) >= _LEAST_VALUES:

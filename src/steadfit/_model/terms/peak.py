@@ -6,12 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from steadfit._data.columns import Column
-from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, Floats, like, namespace
 from steadfit._model.expansion import Expansion
-from steadfit._model.layout import Layout
 from steadfit._model.summaries import TermSummary
-from steadfit._model.terms.base import BasisTerm, Term
+from steadfit._model.terms.base import BasisTerm
 
 # In half-widths of the feature from its middle. They go beyond it, to cover its flanks.
 _CENTRES = np.linspace(-2, 2, 11)
@@ -29,10 +27,6 @@ class Peak(BasisTerm):
     def between(cls, column: int, low: float, high: float, size: float) -> Self:
         owner, centres = np.full(len(_CENTRES), column), (low + high + (high - low) * _CENTRES) / 2
         return cls(owner, owner[:0], np.full(len(owner), size), owner, centres)
-
-    @classmethod
-    def propose(cls, layout: Layout, rows: Block, radius: float) -> list[Term]:
-        return []  # only residuals can show where a peak lies
 
     def features(self, X: Array, expanded: Array) -> Array:
         return self._at(like(X[:, self.columns], expanded))

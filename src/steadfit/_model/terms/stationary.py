@@ -76,7 +76,7 @@ class Stationary(KernelTerm):
         layout = layout.in_units(np.full(len(layout.spread), width))
         owner = layout.coordinate_column
         bandwidth = np.where(np.isin(np.arange(len(layout.spread)), owner), layout.spread, np.inf)
-        numbers = np.intersect1d(layout.expansion.ramp_column, owner)
+        numbers = layout.numbers
         waves, warped, frequency = layout.cosines(_WARPING_WAVES, _MOST_WAVES * flexible)
         sources, targets = np.tril_indices(min(len(numbers), _MIXED_COLUMNS) * flexible, -1)
         warping = waves, np.searchsorted(numbers, warped), frequency

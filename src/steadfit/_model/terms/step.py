@@ -6,12 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from steadfit._data.columns import Column
-from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, Floats, Indices, like, namespace
 from steadfit._model.expansion import Expansion
-from steadfit._model.layout import Layout
 from steadfit._model.summaries import TermSummary
-from steadfit._model.terms.base import BasisTerm, Term
+from steadfit._model.terms.base import BasisTerm
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,6 @@ class Step(BasisTerm):
     @classmethod
     def within(cls, sides: Indices, low: Floats, high: Floats, scale: Floats) -> Self:
         return cls(sides[:1], sides[:0], scale, sides[:1], sides, low, high)
-
-    @classmethod
-    def propose(cls, layout: Layout, rows: Block, radius: float) -> list[Term]:
-        return []  # only residuals can show where a box lies
 
     def features(self, X: Array, expanded: Array) -> Array:
         cells = like(X[:, self.sides], expanded)
