@@ -13,7 +13,7 @@ def test_a_job_meets_its_targets(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("file", "target", "rows", "features"),
-    [("AirQualityUCI.csv", "C6H6(GT)", 9357, 14), ("winequality-red.csv", "quality", 1599, 11)],
+    [("AirQualityUCI.csv", "C6H6(GT)", 9357, 13), ("winequality-red.csv", "quality", 1599, 11)],
 )
 def test_files_fit_as_published(facts, shared_data, file, target, rows, features):
     # The linear kernel keeps this quick; what is tested is the reading.

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -110,7 +110,7 @@ def test_spellings_of_dates(read_cells):
         **dict.fromkeys(["2024-01-31T19:30:00+01:00", "2024-01-31 18:30:00.000Z"], moment),
         **dict.fromkeys(["2024-03", "March 2024", "03/2024"], datetime(2024, 3, 1)),
     }
-    assert read_cells(expected)[0] == list(expected.values())
+    assert read_cells(expected)[0] == [each.replace(tzinfo=UTC) for each in expected.values()]
 
 
 def test_one_date_settles_the_order(read_cells):

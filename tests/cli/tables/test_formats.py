@@ -1,4 +1,4 @@
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import openpyxl
@@ -71,11 +71,11 @@ def test_parquet_stays_lazy_and_is_read_in_batches(parquet, monkeypatch):
     monkeypatch.setattr(source, "BATCH_ROWS", 1)
     table = read_table(parquet, targets=["y"])
     assert isinstance(table.frame, pl.LazyFrame)
-    day = datetime(2024, 2, 1)
+    day, zoned = datetime(2024, 2, 1), datetime(2024, 2, 1, tzinfo=UTC)
     assert table.frame.collect().rows() == [
-        ("Lyon", 1.5, day, day, 6.5, 60, 1.234, True, 1),
-        ("Lyon", None, None, day, 6.5, 60, 1.234, False, None),
-        ("Lyon", 2, None, day, 6.5, 60, 1.234, None, None),
+        ("Lyon", 1.5, day, zoned, 6.5, 60, 1.234, True, 1),
+        ("Lyon", None, None, zoned, 6.5, 60, 1.234, False, None),
+        ("Lyon", 2, None, zoned, 6.5, 60, 1.234, None, None),
     ]
     assert table.columns[1].description.endswith("'oops' on row 2")
     assert (table.columns[-1].missing, table.columns[-1].unreadable) == (1, 1)
@@ -124,7 +124,7 @@ def test_parquet_times_with_an_offset(tmp_path, offset):
     moments = pd.to_datetime([f"2031-03-01 12:00{offset}"])
     pd.DataFrame({"t": moments}).to_parquet(tmp_path / "a.parquet")
     table = read_table(tmp_path / "a.parquet")
-    assert table.frame.collect().item() == moments.tz_convert(None)[0]
+    assert table.frame.collect().item() == moments[0]
     write_table(table, tmp_path / "out.csv", lambda *_: {"fitted": [1.0]})
     assert pd.to_datetime(pd.read_csv(tmp_path / "out.csv")["t"])[0] == moments[0]
 

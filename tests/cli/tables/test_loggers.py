@@ -99,14 +99,18 @@ STYLES = {
 }
 
 
+def in_utc(table):
+    return table.frame.lazy().cast({pl.selectors.datetime(): pl.Datetime("us")}).collect()
+
+
 @pytest.mark.parametrize("style", STYLES)
 def test_styles_give_the_clean_table_and_say_what_was_skipped(file, style):
     text, note = STYLES[style]
     table = read_table(file(text), targets=["air"])
-    assert table.frame.to_dict(as_series=False) == {"time": TIMES, "wind": WIND, "air": AIR}
+    assert in_utc(table).to_dict(as_series=False) == {"time": TIMES, "wind": WIND, "air": AIR}
     assert note in " ".join(table.notes)
     again = read_table_like(file(text), table.schema)
-    assert again.frame.to_dict(as_series=False) == {"time": TIMES, "wind": WIND}
+    assert in_utc(again).to_dict(as_series=False) == {"time": TIMES, "wind": WIND}
 
 
 @pytest.mark.parametrize("style", ["TOA5", "NDBC", "PVGIS", "KNMI"])
@@ -172,12 +176,17 @@ def test_a_hash_stays_in_a_name_where_nothing_else_is_a_comment(file):
         ("203103010130", datetime(2031, 3, 1, 1, 30)),
         ("20310301_013005", datetime(2031, 3, 1, 1, 30, 5)),
         ("20310301 01:30", datetime(2031, 3, 1, 1, 30)),
-        ("20310301T013005.5+0100", datetime(2031, 3, 1, 0, 30, 5, 500_000)),
         ("20310301-2400", datetime(2031, 3, 2)),
     ],
 )
 def test_compact_timestamps(read_cells, cell, moment):
     assert read_cells([cell, ""]) == ([moment, None], "dates; 1 missing")
+
+
+def test_a_compact_timestamp_with_an_offset(read_cells):
+    (moment,), description = read_cells(["20310301T013005.5+0100"])
+    assert moment.isoformat() == "2031-03-01T01:30:05.500000+01:00"
+    assert description == "dates; in the time zone Etc/GMT-1, which has these offsets"
 
 
 @pytest.mark.parametrize("cells", [[20310301] * 9 + [20310399], [20310301.5], [31100101]])
@@ -212,7 +221,7 @@ def test_a_zip_of_several_tables_is_refused(file):
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared sample files")
 def test_the_shared_samples():
     def read(name):
-        return read_table(SHARED / name, targets=["air"]).frame.lazy().collect()
+        return in_utc(read_table(SHARED / name, targets=["air"]))
 
     names = "packed.csv.gz commented.csv aligned.txt logger.dat legend.csv"
     for name in (*names.split(), "offset.parquet", "periods.parquet"):

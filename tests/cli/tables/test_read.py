@@ -111,8 +111,8 @@ def test_a_new_file_must_have_the_fitted_columns(file, schema):
 @pytest.mark.skipif(not RAW.exists(), reason="needs the published data sets")
 def test_published_files():
     air = read_table(RAW / "AirQualityUCI.csv", targets=["CO(GT)"])
-    assert air.frame.shape == (9357, 15)
-    assert air.frame.row(0)[:4] == (datetime(2004, 3, 10), 18, 2.6, 1360)
+    assert air.frame.shape == (9357, 14)
+    assert air.frame.row(0)[:3] == (datetime(2004, 3, 10, 18), 2.6, 1360)
     wine = read_table(RAW / "winequality-red.csv", targets=["quality"])
     assert wine.frame.shape == (1599, 12)
     assert wine.frame.row(0)[:5] == (7.4, 0.7, 0, 1.9, 0.076)

@@ -10,7 +10,6 @@ from steadfit._data.censoring import parse_censored
 from steadfit.cli.tables.categories import are_truths, find_categories, parse_truths
 from steadfit.cli.tables.conventions import CENSORED_DECIMAL, DATE_ORDER, DECIMAL, Convention
 from steadfit.cli.tables.dates import (
-    DATETIME,
     MICROSECONDS_PER_HOUR,
     are_compact_dates,
     parse_dates,
@@ -21,6 +20,7 @@ from steadfit.cli.tables.options import ReadOptions
 from steadfit.cli.tables.schema import Kind, Schema
 from steadfit.cli.tables.source import SAMPLE_CELLS, Source
 from steadfit.cli.tables.text import fill_gaps, is_missing, strings, tidy
+from steadfit.cli.tables.zones import stored_zone
 
 _READABLE_SHARE = 0.8
 
@@ -242,4 +242,6 @@ def _convert_stored(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.Int64) / (1000 * MICROSECONDS_PER_HOUR)
     if cells.dtype.is_numeric():
         return finite(cells.cast(pl.Float64))
-    return cells if cells.dtype == pl.Boolean else cells.cast(DATETIME)
+    if cells.dtype == pl.Boolean:
+        return cells
+    return cells.cast(pl.Datetime("us", stored_zone(cells.dtype)))

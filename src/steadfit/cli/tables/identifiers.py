@@ -1,12 +1,11 @@
 """Noticing columns that name rows and say nothing about them."""
 
-import re
-
 import numpy as np
 import polars as pl
 
 from steadfit.cli.tables.columns import ColumnReader
 from steadfit.cli.tables.limits import MAX_CATEGORIES
+from steadfit.cli.tables.names import name_words
 
 _CELLS_EXAMINED = 2 * MAX_CATEGORIES
 _DISTINCT_SHARE = 0.9
@@ -37,7 +36,7 @@ def is_number_identifier(name: str, column: pl.DataFrame | pl.LazyFrame) -> bool
 
     Values alone cannot tell a counter from a day or a dose, so the name has to agree.
     """
-    words = set(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    words = set(name_words(name))
     if words & _TIME_WORDS or not words & (_KEY_WORDS | _COUNTER_WORDS):
         return False
     values = _first_cells(column)

@@ -1,6 +1,7 @@
 """Giving columns names, and finding them by name."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 from steadfit.cli.errors import InputError
@@ -31,6 +32,12 @@ def name_keys(names: Sequence[str]) -> list[str]:
     return fold(strings(names)).str.replace(r"^#+ ?(.)", "$1").to_list()
 
 
+def name_words(name: str) -> list[str]:
+    """The words and numbers of a name such as saleDate or sale_date, in lower case."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return re.findall(r"[^\W\d_]+|\d+|#", spaced)
+
+
 def find_columns(wanted: Sequence[str], names: Sequence[str], file: str) -> list[str]:
     """The file's own name for each wanted one. Case and spaces matter only between namesakes."""
     namesakes: dict[str, list[str]] = {}
@@ -41,17 +48,17 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], file: str) -> list
     for key, name in zip(name_keys(wanted), wanted, strict=True):
         matches = [name] if name in namesakes.get(key, ()) else namesakes.get(key, [])
         if len(matches) > 1:
-            raise InputError(f"In {file}, {quoted(name)} could be any of {_listed(matches)}.")
+            raise InputError(f"In {file}, {quoted(name)} could be any of {listed(matches)}.")
         if not matches:
             nearest = difflib.get_close_matches(key, namesakes, n=1)
             hint = f" Did you mean {quoted(namesakes[nearest[0]][0])}?" if nearest else ""
             raise InputError(
-                f"{file} has no column {quoted(name)}.{hint} Its columns are {_listed(names)}."
+                f"{file} has no column {quoted(name)}.{hint} Its columns are {listed(names)}."
             )
         found.append(matches[0])
     return found
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = len(names) - _NAMES_LISTED
     return ", ".join(map(quoted, names[:_NAMES_LISTED])) + (f" and {more:,} more" * (more > 0))

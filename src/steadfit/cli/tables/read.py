@@ -1,18 +1,22 @@
 """Reading a table to fit, or one to predict."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from steadfit.cli.errors import InputError
-from steadfit.cli.tables.columns import ColumnReader, holds_plain_cells
+from steadfit.cli.tables.columns import ColumnReader, Conversion, holds_plain_cells
 from steadfit.cli.tables.formats import open_source
 from steadfit.cli.tables.identifiers import is_number_identifier, is_text_identifier
+from steadfit.cli.tables.moments import read_moments
 from steadfit.cli.tables.names import find_columns, name_keys
 from steadfit.cli.tables.options import DATE_ORDERS, DECIMAL_MARKS, ReadOptions
-from steadfit.cli.tables.schema import Feature, Kind, Schema, Weighting
+from steadfit.cli.tables.parts import find_parts, part_conversion
+from steadfit.cli.tables.schema import Feature, Kind, Part, Schema, Weighting
 from steadfit.cli.tables.survey import KIND_WORDS, Survey, survey
 from steadfit.cli.tables.table import Column, Role, Table
 from steadfit.cli.tables.text import quoted
@@ -32,7 +36,7 @@ def read_table(
 
     Targets must hold numbers. Without `features`, every other column is one, except identifiers,
     empty columns, the weighting and those in `drop`. Names match whatever their case; the table
-    gives them as the file spells them.
+    gives them as the file spells them. Features that are the parts of a time become one.
     """
     reader = _open(path, options, Schema(), targets)
     file, names = reader.source.name, reader.source.dtypes.names()
@@ -52,10 +56,19 @@ def read_table(
             )
         chosen.discard(weighting.name)
 
-    surveys = {name: _read_as(reader, name, "number", target=True) for name in targets}
+    surveys = {
+        name: _read_as(reader, name, "number", partial(reader.target_conversion, name))
+        for name in targets
+    }
     for name in targets:
         if not surveys[name].readable:
             raise InputError(f"In {file}, the target column {quoted(name)} has no values.")
+
+    combined: dict[str, Column] = {}
+    for parts in find_parts(reader, [name for name in names if name in chosen]):
+        surveys[parts[0].name], described = _read_time(reader, parts)
+        combined |= described
+    chosen.difference_update(combined)
 
     aside: dict[str, Column] = {}
     counters: dict[str, Survey] = {}
@@ -76,6 +89,8 @@ def read_table(
             and is_number_identifier(name, _frame(reader, {name: found}))
         ):
             counters[name] = found
+        elif kind == "date":
+            surveys[name] = read_moments(reader.source, {Part(name, "date"): found})
         else:
             surveys[name] = found
 
@@ -89,10 +104,14 @@ def read_table(
         raise InputError(f"{file} has no column left to predict from.{reasons}")
 
     surveys = {name: surveys[name] for name in names if name in surveys}
-    columns = aside | {
-        name: _column(name, "target" if name in targets else "feature", found)
-        for name, found in surveys.items()
-    }
+    columns = (
+        aside
+        | combined
+        | {
+            name: _column(name, "target" if name in targets else "feature", found)
+            for name, found in surveys.items()
+        }
+    )
     table = _table(reader, surveys, columns, targets)
     if not weighting:
         return table
@@ -104,20 +123,29 @@ def read_table_like(
     path: str | os.PathLike[str], schema: Schema, options: ReadOptions | None = None
 ) -> Table:
     """Read a file to predict: its frame has the fit's features, in their order, names and types."""
-    wanted = [feature.name for feature in schema.features]
+    wanted = [name for feature in schema.features for name in feature.columns]
     reader = _open(path, options, schema, wanted)
     names = find_columns(wanted, reader.source.dtypes.names(), reader.source.name)
-    surveys, columns = {}, {}
-    for feature, name in zip(schema.features, names, strict=True):
-        if name in columns:
-            raise InputError(
-                f"The fit used two columns named like {quoted(name)}, "
-                f"and {reader.source.name} has only one."
-            )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"The fit used two columns named like {quoted(repeated[0])}, "
+            f"and {reader.source.name} has only one."
+        )
+    spelt = dict(zip(wanted, names, strict=True))
+    surveys: dict[str, Survey] = {}
+    columns: dict[str, Column] = {}
+    for feature in schema.features:
+        if feature.kind == "date":
+            parts = [replace(part, name=spelt[part.name]) for part in feature.time_parts]
+            surveys[feature.name], described = _read_time(reader, parts, feature.zone)
+            columns |= described
+            continue
+        name = spelt[feature.name]
         # To a model fitted in Python, true and false are numbers.
         truths = feature.kind == "number" and reader.holds_truths(name)
         kind = "boolean" if truths else feature.kind
-        surveys[feature.name] = _read_as(reader, name, kind, feature.categories)
+        conversion = partial(reader.conversion, name, kind, feature.categories)
+        surveys[feature.name] = _read_as(reader, name, kind, conversion)
         columns[name] = _column(name, "feature", surveys[feature.name], feature.categories)
     table = replace(_table(reader, surveys, columns, []), schema=schema)
     return _weighted_like(table, reader, schema.weighting) if schema.weighting else table
@@ -145,15 +173,28 @@ def _open(
     return ColumnReader(open_source(path, options, fit, wanted), options, fit)
 
 
+def _read_time(
+    reader: ColumnReader, parts: Sequence[Part], zone: str | None = None
+) -> tuple[Survey, dict[str, Column]]:
+    """A time, and how each of its columns was read."""
+    found = {
+        part: _read_as(reader, part.name, part.kind, partial(part_conversion, reader, part))
+        for part in parts
+    }
+    time, remarks = read_moments(reader.source, found, zone), (f"part of {quoted(parts[0].name)}",)
+    described = {part.name: replace(each, remarks=remarks) for part, each in found.items()}
+    described[parts[0].name] = time
+    return time, {name: _column(name, "feature", each) for name, each in described.items()}
+
+
 def _read_as(
-    reader: ColumnReader, name: str, kind: Kind, known: Sequence[str] = (), target: bool = False
+    reader: ColumnReader, name: str, kind: Kind, conversion: Callable[[], Conversion]
 ) -> Survey:
     """Read a column whose kind is not up to the file."""
     fault = f"In {reader.source.name}, column {quoted(name)} should hold {KIND_WORDS[kind]}"
     if not holds_plain_cells(reader.source.dtypes[name]):
         raise InputError(f"{fault}, but it holds lists, records or bytes.")
-    conversion = reader.target_conversion(name) if target else reader.conversion(name, kind, known)
-    found = survey(reader, name, conversion)
+    found = survey(reader, name, conversion())
     if found.unreadable > found.readable and reader.kind(name) != kind:
         raise InputError(
             f"{fault}, but most of its cells do not: see {found.first_unreadable}. "
@@ -177,16 +218,14 @@ def _table(
     columns: Mapping[str, Column],
     targets: list[str],
 ) -> Table:
-    conversions = {name: found.conversion for name, found in surveys.items()}
-
     def used(choices: tuple[str, str]) -> str | None:
-        settled = {each.convention for each in conversions.values()}.intersection(choices)
+        settled = {each.conversion.convention for each in surveys.values()}.intersection(choices)
         return settled.pop() if len(settled) == 1 else None
 
     schema = Schema(
         tuple(
-            Feature(name, each.kind, each.categories)
-            for name, each in conversions.items()
+            Feature(name, each.conversion.kind, each.conversion.categories, each.parts, each.zone)
+            for name, each in surveys.items()
             if name not in targets
         ),
         reader.missing,

@@ -4,13 +4,39 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
 Kind = Literal["number", "boolean", "date", "time", "category"]
+Unit = Literal["date", "time", "year", "month", "day", "hour", "minute", "second"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A column that holds some of a time. The unit "time" is the time of day."""
+
+    name: str
+    unit: Unit
+
+    @property
+    def kind(self) -> Kind:
+        return self.unit if self.unit in ("date", "time") else "number"
 
 
 @dataclass(frozen=True)
 class Feature:
+    """A time that is combined from `parts` has the name of the first. `zone` is an IANA name."""
+
     name: str
     kind: Kind
     categories: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    zone: str | None = None
+
+    @property
+    def time_parts(self) -> tuple[Part, ...]:
+        """The parts of a date, of which there is one if nothing was combined."""
+        return self.parts or (Part(self.name, "date"),)
+
+    @property
+    def columns(self) -> list[str]:
+        return [part.name for part in self.parts] or [self.name]
 
 
 @dataclass(frozen=True)
@@ -34,13 +60,22 @@ class Schema:
     weighting: Weighting | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        features = [vars(each) | {"categories": list(each.categories)} for each in self.features]
+        features = [
+            vars(each) | {"categories": list(each.categories), "parts": [*map(asdict, each.parts)]}
+            for each in self.features
+        ]
         return asdict(self) | {"features": features, "missing": list(self.missing)}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         features = tuple(
-            Feature(each["name"], each["kind"], tuple(each["categories"]))
+            Feature(
+                each["name"],
+                each["kind"],
+                tuple(each["categories"]),
+                tuple(Part(**part) for part in each.get("parts", ())),
+                each.get("zone"),
+            )
             for each in saved["features"]
         )
         fields: dict[str, Any] = {"features": features, "missing": tuple(saved["missing"])}

@@ -61,12 +61,12 @@ class Source:
         return pl.nth(self.dtypes.names().index(name)).alias("cell")
 
     def sample(self, column: str) -> pl.Series:
-        """Filled cells from all along a column, as text."""
+        """Filled cells from all along a column."""
         pieces = []
         for _, batch in self.batches(column):
             filled = batch.drop_nulls()
             share = max(1, SAMPLE_CELLS * len(batch) // self.n_rows)
-            pieces.append(filled.sample(min(share, len(filled)), seed=0).cast(pl.String))
+            pieces.append(filled.sample(min(share, len(filled)), seed=0))
         return pl.concat(pieces)
 
 

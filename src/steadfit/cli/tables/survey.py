@@ -8,7 +8,7 @@ import polars as pl
 from steadfit._data.censoring import sides
 from steadfit._data.training import Limits
 from steadfit.cli.tables.columns import ColumnReader, Conversion
-from steadfit.cli.tables.schema import Kind
+from steadfit.cli.tables.schema import Kind, Part
 from steadfit.cli.tables.text import counted, quoted
 
 KIND_WORDS: dict[Kind, str] = {
@@ -23,7 +23,10 @@ _CONVENTION_WORDS = {",": " with a decimal comma", "dmy": ", day first", "mdy": 
 
 @dataclass(frozen=True)
 class Survey:
-    """`values` is the converted column, or for a lazy file the expression that gives it."""
+    """`values` is the converted column, or for a lazy file the expression that gives it.
+
+    `parts`, `zone` and `remarks` are those of a time that the column holds or begins.
+    """
 
     conversion: Conversion
     values: pl.Series | pl.Expr
@@ -32,6 +35,9 @@ class Survey:
     unreadable: int
     first_unreadable: str | None
     limits: Limits
+    parts: tuple[Part, ...] = ()
+    zone: str | None = None
+    remarks: tuple[str, ...] = ()
 
     def describe(self, known: Collection[str] = ()) -> str:
         kind, categories = self.conversion.kind, self.conversion.categories
@@ -39,9 +45,10 @@ class Survey:
             parts = [counted(len(categories), "category", "categories")]
         else:
             parts = [KIND_WORDS[kind] + _CONVENTION_WORDS.get(self.conversion.convention or "", "")]
+        parts += self.remarks
         if known and (new := sorted(set(categories).difference(known))):
             parts.append(f"{len(new):,} not seen in the fit, such as {quoted(new[0])}")
-        if self.missing:
+        if self.missing and not self.parts:
             parts.append(f"{self.missing:,} missing")
         if self.unreadable:
             parts.append(f"{self.unreadable:,} unreadable, such as {self.first_unreadable}")

@@ -31,9 +31,9 @@ class Column:
 class Table:
     """`frame` holds the features and targets, typed, row for row with `own`.
 
-    Numbers and times of day (in hours) are Float64, yes/no is Boolean, dates are Datetime and
-    categories are String. `decimal` is the mark that the file uses. `limits` has an entry for each
-    target, and `weights` one for each row.
+    Numbers and times of day (in hours) are Float64, yes/no is Boolean, dates are Datetime, in
+    their time zone if they have one, and categories are String. `decimal` is the mark that the file
+    uses. `limits` has an entry for each target, and `weights` one for each row.
     """
 
     source: Source
