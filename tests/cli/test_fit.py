@@ -16,7 +16,7 @@ def test_rows_keep_the_table_and_flag_its_wrong_prices(demo):
     table, wrong = cars()
     rows = pl.read_csv(demo[0] / "rows.csv", infer_schema=False)
     results = ["price_fitted", "price_lower", "price_upper", "outlier"]
-    assert rows.columns == [*table.columns, *results]
+    assert rows.columns == [*table.columns, *results, "price_cleaned"]
     assert rows[table.columns].equals(pl.read_csv(demo[0] / "cars.csv", infer_schema=False))
     fitted, lower, upper, outlier = rows[results].cast(pl.Float64).to_numpy().T
     assert outlier[wrong].all()

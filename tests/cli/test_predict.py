@@ -26,7 +26,7 @@ def test_columns_are_matched_by_name_in_another_dialect(run, demo, tmp_path):
     run("predict", demo[0] / "cars.steadfit", tmp_path / "new.csv", "--output", output)
     found = pl.read_csv(output, separator=";", decimal_comma=True)
     assert found.columns == [*new.columns, "price_predicted", "price_lower", "price_upper"]
-    np.testing.assert_allclose(found[:, -3:], rows[:, -4:-1], rtol=1e-5)
+    np.testing.assert_allclose(found[:, -3:], rows[:, -5:-2], rtol=1e-5)
 
 
 def test_a_model_saved_from_python(run, tmp_path, rng):

@@ -4,14 +4,25 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 import steadfit
-from steadfit.cli import fit_summary, summary
+from steadfit.cli import fit_summary, parameters, summary
+from steadfit.cli.ahead import Future, future_rows
+from steadfit.cli.errors import InputError
 from steadfit.cli.estimates import check_coverage, estimates
 from steadfit.cli.fitting import FitResult, fit_table
 from steadfit.cli.progress import Progress
-from steadfit.cli.tables import ReadOptions, Weighting, check_outputs, read_table, write_table
+from steadfit.cli.steps import parse_duration
+from steadfit.cli.tables import (
+    NewRows,
+    ReadOptions,
+    Weighting,
+    check_outputs,
+    read_table,
+    write_table,
+)
 from steadfit.cli.tables.options import STANDARD_STREAM
 
 
@@ -24,6 +35,8 @@ def run(
     features: Sequence[str] | None,
     drop: Sequence[str],
     weighting: Weighting | None,
+    periods: Sequence[str],
+    ahead: str | None,
     model: str | None,
     rows: str | None,
     report: str | None,
@@ -31,12 +44,19 @@ def run(
     as_json: bool,
 ) -> None:
     check_coverage(coverage)
+    seasons = parameters.periods(periods)
+    duration = None if ahead is None else parse_duration(ahead)
+    if duration and not rows:
+        raise InputError("--ahead adds rows to the output of --rows, so give --rows FILE too.")
     check_outputs([path], tables=[rows], others=[model, report])
     with Progress() as progress:
         with progress.stage("reading"):
             table = read_table(
                 path, options, targets=targets, features=features, drop=drop, weighting=weighting
             )
+            future = future_rows(table, duration) if duration else None
+        if periods:
+            estimator.set_params(periods=parameters.by_feature(seasons, table))
         with progress.stage("fitting"):
             result = fit_table(table, estimator, progress)
         with progress.stage("writing"):
@@ -46,7 +66,7 @@ def run(
             if rows == STANDARD_STREAM:
                 progress.hide()
             if rows:
-                _write_rows(result, rows, coverage, progress)
+                _write_rows(result, rows, coverage, future, progress)
         if report:
             with progress.stage("reporting"):
                 from steadfit.cli.report import write_report
@@ -54,14 +74,32 @@ def run(
                 write_report(result, report, coverage, progress)
     written = {"model": model, "rows": rows, "report": report}
     facts = fit_summary.of_fit(result, written, progress.seconds)
+    if future:
+        facts["ahead"] = fit_summary.of_future(future)
     summary.print_summary(facts, as_json, sys.stderr if rows == STANDARD_STREAM else sys.stdout)
 
 
-def _write_rows(result: FitResult, path: str, coverage: float, progress: Progress) -> None:
-    def added_columns(features: pl.DataFrame, rows: slice) -> dict[str, Any]:
-        with progress.stage("predicting"):
-            targets, weights = result.table.targets, result.table.weights_at(rows)
-            fitted = estimates(result.model, targets, features, weights, coverage, "fitted")
-        return fitted | {"outlier": result.flagged[rows].any(axis=1)}
+def _write_rows(
+    result: FitResult,
+    path: str,
+    coverage: float,
+    future: Future | None,
+    progress: Progress,
+) -> None:
+    table = result.table
 
-    write_table(result.table, path, added_columns)
+    def results(features: pl.DataFrame, rows: slice | None) -> dict[str, Any]:
+        """For these rows of the table, or for future ones."""
+        with progress.stage("predicting"):
+            weights = table.weights_at(rows) if rows else None
+            columns = estimates(result.model, table.targets, features, weights, coverage, "fitted")
+        columns["outlier"] = (
+            result.flagged[rows].any(axis=1) if rows else np.zeros(len(features), dtype=bool)
+        )
+        for output, target in enumerate(table.targets):
+            fitted = columns[f"{target}_fitted"]
+            columns[f"{target}_cleaned"] = result.cleaned(output, rows, fitted) if rows else fitted
+        return columns
+
+    appended = NewRows(future.cells, results(future.features, None)) if future else None
+    write_table(table, path, results, appended)

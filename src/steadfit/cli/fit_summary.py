@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from steadfit import losses
+from steadfit.cli.ahead import Future
 from steadfit.cli.fitting import FitResult
 from steadfit.cli.summary import Facts, of_table
 
@@ -24,6 +25,12 @@ def of_fit(
         "importances": dict(zip(table.features, importances, strict=True)),
         "warnings": result.warnings,
     }
+
+
+def of_future(future: Future) -> Facts:
+    times = future.features[future.time]
+    first, last = (f"{t:.15g}" if isinstance(t, float) else str(t) for t in (times[0], times[-1]))
+    return {"rows": len(times), "step": str(future.step), "first": first, "last": last}
 
 
 def _of_target(result: FitResult, output: int) -> Facts:

@@ -53,6 +53,19 @@ class FitResult:
         weights = self.table.weights
         return ~np.isnan(self.y[:, output]) & (weights is None or weights > 0)
 
+    def cleaned(self, output: int, rows: slice, fitted: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Valid values as they are, and the fit in place of flagged and empty ones.
+
+        A valid censored value has no number of its own, so it is the fit, held to its limit.
+        """
+        y = self.y[rows, output]
+        sides = self.table.limits[output].sides(y)
+        # A censored value is stored as the float next to its limit.
+        limit = np.nextafter(y, np.where(sides < 0, np.inf, -np.inf)) + 0.0
+        held = np.where(sides < 0, np.minimum(fitted, limit), np.maximum(fitted, limit))
+        valid = np.where(sides == 0, y, held)
+        return np.where(self.flagged[rows, output] | np.isnan(y), fitted, valid)
+
     def noise(self, output: int) -> NoiseSummary:
         return self.model.noise_[output] if len(self.table.targets) > 1 else self.model.noise_
 

@@ -75,6 +75,10 @@ def fit(
     rows: Annotated[
         str | None, Option(metavar="FILE", help="Write each row with its fit, bounds and flag.")
     ] = None,
+    ahead: Annotated[
+        str | None,
+        Option(metavar="DURATION", help="Add future rows to --rows: 12h, 7d, 6mo or a number."),
+    ] = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
     feature: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Use only such columns. Repeats.")
@@ -112,6 +116,10 @@ def fit(
     bandwidth: Annotated[
         str, Option(metavar="A[,B...]", help="One number, or one for each feature.")
     ] = "auto",
+    periods: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=P[,P...]", help="Seasons, as time=1d,7d; or none. Repeats."),
+    ] = None,
     regularization: Annotated[str, Option(metavar="NUMBER", help="The ridge penalty.")] = "auto",
     clip: Annotated[
         str, Option(metavar="BOUNDS", help="Of predictions: M for -M,M, or LOW,HIGH, or none.")
@@ -149,6 +157,8 @@ def fit(
             features=feature,
             drop=drop or (),
             weighting=parameters.weighting(weights, errors),
+            periods=periods or (),
+            ahead=ahead,
             model=model,
             rows=rows,
             report=report,

@@ -63,6 +63,11 @@ def _lines(facts: Facts) -> Iterator[str]:
         yield from _aligned(settings(target, facts["columns"]))
     yield ""
     yield from (f"Warning: {warning}" for warning in facts.get("warnings", ()))
+    if ahead := facts.get("ahead"):
+        yield (
+            f"Added {counted(ahead['rows'], 'future row')} at a step of {ahead['step']}, "
+            f"from {ahead['first']} to {ahead['last']}"
+        )
     yield from (f"Wrote the {what} to {path}" for what, path in facts["written"].items())
     *stages, (_, total) = facts["seconds"].items()
     yield f"Took {total:.1f} s: " + ", ".join(f"{name} {spent:.1f}" for name, spent in stages)

@@ -25,10 +25,11 @@ from steadfit.cli.tables.outputs import check_outputs
 from steadfit.cli.tables.read import read_table, read_table_like
 from steadfit.cli.tables.schema import Schema, Weighting
 from steadfit.cli.tables.table import Column, Table
-from steadfit.cli.tables.write import write_table
+from steadfit.cli.tables.write import NewRows, write_table
 
 __all__ = [
     "Column",
+    "NewRows",
     "ReadOptions",
     "Schema",
     "Table",

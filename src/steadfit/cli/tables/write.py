@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -28,18 +28,27 @@ _FORMULA_START = r"^(?:\s*[-+=@]|[\t\r])"
 _SIGNED_FIGURE = r"^\s*[-+](?:-*|[\d\s.,'’%\p{Sc}]+(?:[eE][-+]?\d+)?)$"
 
 
-def write_table(table: Table, path: str | os.PathLike[str], added: BatchResults) -> None:
+class NewRows(NamedTuple):
+    """Cells for some of the user's columns, in their types, and the results for those rows."""
+
+    cells: pl.DataFrame
+    results: Results
+
+
+def write_table(
+    table: Table, path: str | os.PathLike[str], added: BatchResults, appended: NewRows | None = None
+) -> None:
     """Write one line for each input row: its own cells, then the added numbers.
 
     `added` gives named columns for a batch of the features and its slice of the rows, which keeps
     memory small. NaN is written as an empty cell and a boolean as 0 or 1. The suffix picks
-    Parquet, TSV or CSV, and "-" is standard output.
+    Parquet, TSV or CSV, and "-" is standard output. `appended` rows follow the input's.
     """
     name = os.fspath(path)
     try:
         if name == STANDARD_STREAM:
             with tempfile.TemporaryDirectory() as spool:
-                rows = _rows(table, added, Path(spool))
+                rows = _rows(table, added, appended, Path(spool))
                 _write_text(rows, sys.stdout.buffer, _separator(table), table.decimal)
             return
         # Beside the output, because the system's temporary folder may be held in memory.
@@ -48,7 +57,8 @@ def write_table(table: Table, path: str | os.PathLike[str], added: BatchResults)
             tempfile.TemporaryDirectory(prefix=".", dir=scratch.parent) as spool,
             scratch.open("wb") as file,
         ):
-            _write_file(table, _rows(table, added, Path(spool)), file, Path(path).suffix.lower())
+            rows = _rows(table, added, appended, Path(spool))
+            _write_file(table, rows, file, Path(path).suffix.lower())
     except BrokenPipeError:
         raise
     except (OSError, pl.exceptions.PolarsError) as error:
@@ -60,7 +70,7 @@ def _separator(table: Table) -> str:
     return (table.source.separator or "").strip(" ") or ","
 
 
-def _rows(table: Table, added: BatchResults, spool: Path) -> pl.LazyFrame:
+def _rows(table: Table, added: BatchResults, appended: NewRows | None, spool: Path) -> pl.LazyFrame:
     parts = []
     for start in range(0, table.n_rows, BATCH_ROWS):
         batch = table.select(table.features).lazy().slice(start, BATCH_ROWS).collect()
@@ -77,7 +87,11 @@ def _rows(table: Table, added: BatchResults, spool: Path) -> pl.LazyFrame:
         [] if part is None else [part.lazy().rename(renamed)]
         for part in (table.source.units, table.source.totals)
     )
-    return pl.concat([rows.clear(), *units, rows, *totals], how="diagonal")
+    body = [rows]
+    if appended:
+        cells = appended.cells.rename(renamed, strict=False)
+        body.append(cells.hstack(_numbers(appended.results, cells.height)).lazy())
+    return pl.concat([rows.clear(), *units, *body, *totals], how="diagonal")
 
 
 def _numbers(results: Results, n_rows: int) -> pl.DataFrame:
