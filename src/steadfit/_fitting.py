@@ -13,16 +13,21 @@ from steadfit._data.rows.canonical import Sample
 from steadfit._data.training import Limits
 from steadfit._inference.bounds import bounded
 from steadfit._inference.fitted import FittedModel
+from steadfit._linalg import memory
 from steadfit._linalg.backend import Floats, namespace, to_numpy
 from steadfit._linalg.quantiles import quantile
 from steadfit._linalg.threads import parallel_map, slices
+from steadfit._model.calendar import Cycle
 from steadfit._model.placeholders import placeholders
 from steadfit._model.recording import Recording, among
 from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
-from steadfit._options import Options
+from steadfit._options import Options, given_periods
 from steadfit._solvers import choice
 from steadfit._solvers.base import Problem
+from steadfit._solvers.kalman import Smoothing, solve_series
+from steadfit._tuning.series.detection import Series, find_series, has_clock
+from steadfit._tuning.series.tune import tune_series
 from steadfit._tuning.tune import tune
 from steadfit.losses import with_scale
 
@@ -30,6 +35,7 @@ Progress = Callable[[str, Callable[[], FittedModel] | None], bool]
 """Told the kind of each step and, once there is one, a way to the fit so far. True stops it."""
 
 _TOLERATED_APPROXIMATION = 2.0  # times the noise variance, which a robust loss takes in its stride
+_SERIES_BYTES, _CELL_BYTES = 600, 60  # that a series needs for each row, and for each of its cells
 _LEAST_SCALE = 1e-6  # of the target's spread, where most residuals are zero
 
 
@@ -57,12 +63,16 @@ def fit_output(
         rows = rows.map(partial(_without_weight, codes))
         census = rows.census()
         sample = Sample.of(rows, size, options.seed, census, labels)
+    sample, series, angles = _in_time(rows, census, sample, columns, options, labels)
     cut = options.likelihood and not (options.percentile or options.theory)
     recording = Recording.of(sample.rows, limits, codes, cut)
-    fit = partial(tune_and_solve, rows, census, sample, columns, recording, progress)
+    fit = partial(
+        tune_and_solve, rows, census, sample, columns, recording, series, angles, progress
+    )
     if options.percentile or options.theory:
         options = _with_scale(options, sample, fit)
-    model = FittedModel(*fit(options), columns, sample)
+    spec, solution, smoothing = fit(options)
+    model = FittedModel(spec, solution, columns, sample, smoothing=smoothing)
 
     if sample.complete and not rows.remote:
         model.flags = rows.gather()
@@ -78,6 +88,41 @@ def fit_output(
     return model
 
 
+def _in_time(
+    rows: Rows,
+    census: Census,
+    sample: Sample,
+    columns: tuple[Column, ...],
+    options: Options,
+    labels: list[int],
+) -> tuple[Sample, Series | None, tuple[Cycle, ...]]:
+    """Return the table's series, if it is one, with a sample of all its rows; and its angles."""
+    periods, count = given_periods(options, columns), sum(census.counts)
+    if options.kernel is not None:
+        return sample, None, ()
+    series = None
+    if not (options.centres or options.solver == "nystrom"):
+        find = partial(find_series, columns=columns, periods=periods)
+        affordable = count * (_SERIES_BYTES + _CELL_BYTES * len(columns)) < memory.available()
+        if sample.complete:
+            series = find(sample.rows)
+        elif affordable and (
+            # A random sample of a long series shows nothing of its short memory.
+            (not rows.remote and has_clock(sample.rows.x, columns, count)) or find(sample.rows)
+        ):
+            whole = Sample.of(rows, count, options.seed, census, labels)
+            series = find(whole.rows)
+            sample = whole if series else sample
+    time = series.timeline.column if series else None
+    angles = (
+        Cycle(index, length, 0.0, columns[index].zone if columns[index].kind == "date" else None)
+        for index, lengths in (periods or {}).items()
+        for length in lengths
+        if index != time
+    )
+    return sample, series, tuple(angles)
+
+
 def _without_weight(codes: Floats, part: Block) -> Block:
     return part._replace(weight=namespace(part.y).where(among(part.y, codes), 0.0, part.weight))
 
@@ -88,9 +133,11 @@ def tune_and_solve(
     sample: Sample,
     columns: tuple[Column, ...],
     recording: Recording,
+    series: Series | None,
+    angles: tuple[Cycle, ...],
     progress: Progress,
     options: Options,
-) -> tuple[ModelSpec, Solution]:
+) -> tuple[ModelSpec, Solution, Smoothing | None]:
     stops = []
 
     def on_round() -> bool:
@@ -103,7 +150,28 @@ def tune_and_solve(
 
         return progress("solving", so_far)
 
-    spec, start, error = tune(options, sample, columns, recording, on_round)
+    smoothing = None
+    if series is None:
+        tuned = tune(options, sample, columns, recording, angles, on_round)
+        spec, solution = _solve(rows, census, sample, options, on_step, *tuned)
+    else:
+        spec, start = tune_series(options, sample, columns, recording, series, angles, on_round)
+        solution, smoothing = solve_series(spec, sample.rows, start, partial(on_step, spec))
+    spec = bounded(spec, solution, sample, options)
+    spec = replace(spec, may_interpolate=options.regularization is not None)
+    return spec, solution._replace(status=Status.STOPPED) if any(stops) else solution, smoothing
+
+
+def _solve(
+    rows: Rows,
+    census: Census,
+    sample: Sample,
+    options: Options,
+    on_step: Callable[[ModelSpec, Callable[[], Function]], bool],
+    spec: ModelSpec,
+    start: Function | None,
+    error: float,
+) -> tuple[ModelSpec, Solution]:
     values = None if start is None else _in_parallel(start, sample.rows.x)
     # A posed problem asks for its lowest minimum; a scale learned around a start suits that one.
     local = options.kernel is None or options.loss is None
@@ -124,10 +192,7 @@ def tune_and_solve(
         spec = spec.with_more_noise(shortfall)
         del solver
         solver = choice.solver_for(posed(spec), options)
-    solution = choice.no_worse_than_start(solver.solve(), solver.problem, options)
-    spec = bounded(spec, solution, sample, options)
-    spec = replace(spec, may_interpolate=options.regularization is not None)
-    return spec, solution._replace(status=Status.STOPPED) if any(stops) else solution
+    return spec, choice.no_worse_than_start(solver.solve(), solver.problem, options)
 
 
 def _in_parallel(function: Function, X: Floats) -> Floats:
@@ -135,13 +200,15 @@ def _in_parallel(function: Function, X: Floats) -> Floats:
 
 
 def _with_scale(
-    options: Options, sample: Sample, fit: Callable[[Options], tuple[ModelSpec, Solution]]
+    options: Options,
+    sample: Sample,
+    fit: Callable[[Options], tuple[ModelSpec, Solution, Smoothing | None]],
 ) -> Options:
     """Return the same request with a number for its percentile or theoretical scale."""
     bounds = options.bounds
     if options.percentile or bounds is None:
         defaults = Options(solver=options.solver, centres=options.centres, seed=options.seed)
-        spec, baseline = fit(defaults)
+        spec, baseline, _ = fit(defaults)
         bounds = spec.bounds
     assert bounds is not None
     if options.percentile:

@@ -2,14 +2,18 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from steadfit._data.columns import Column, position
 from steadfit._linalg.backend import Floats
+from steadfit._model.calendar import parse_duration
 from steadfit._model.radial import SHAPES
 from steadfit.losses import LOSSES, Cauchy, Loss, ScaledLoss, with_scale
 
@@ -30,6 +34,8 @@ class Options:
     solver: str | None = None
     centres: int | None = None
     seed: int = 0
+    periods: dict[str | int, tuple[float | timedelta, ...]] | None = None
+    """By a column's name or position. Empty for no seasons."""
 
     @property
     def likelihood(self) -> bool:
@@ -114,6 +120,63 @@ def check(parameters: dict[str, Any], columns: int) -> Options:
         solver=solver,
         centres=None if _is(centres, "auto") else int(centres),
         seed=int(generator.randint(2**31) if generator else state),
+        periods=_periods(parameters["periods"], kernel),
+    )
+
+
+def given_periods(
+    options: Options, columns: tuple[Column, ...]
+) -> dict[int, tuple[float, ...]] | None:
+    """Return the periods by position and in the encoded units, or None if they are to be found."""
+    if options.periods is None:
+        return None
+    found = {}
+    for key, lengths in options.periods.items():
+        column = columns[index := position(columns, key, "periods")]
+        if column.kind == "category":
+            raise ValueError(
+                f"periods names the column {column.name!r}, which holds categories. "
+                "Convert it to dates or numbers first."
+            )
+        seconds = (p.total_seconds() if isinstance(p, timedelta) else p for p in lengths)
+        found[index] = tuple(sorted(set(seconds)))
+    return found
+
+
+def _periods(given: Any, kernel: str | None) -> Any:
+    if _is(given, "auto"):
+        return None
+    if not (given is None or isinstance(given, Mapping)):
+        raise ValueError(
+            "periods must be 'auto', None or a dict from a column to its periods, such as "
+            f"{{'time': ['1d', '7d']}} or {{'direction': 360}}, not {given!r}."
+        )
+    if given and kernel is not None:
+        raise ValueError(
+            "periods needs kernel='auto', with bandwidth and regularization left at 'auto' too."
+        )
+    return {
+        column: tuple(map(_period, [lengths] if np.ndim(lengths) == 0 else lengths))
+        for column, lengths in (given or {}).items()
+    }
+
+
+def _period(given: Any) -> float | timedelta:
+    """Return a number as it is, and any other length of time as a timedelta."""
+    length = given
+    if isinstance(given, np.timedelta64):
+        unit = np.datetime_data(given.dtype)[0]
+        length = f"{given.astype(int)}{'mo' if unit == 'M' else 'y'}"
+        length = length if unit in "YM" else timedelta(seconds=given / np.timedelta64(1, "s"))
+    if isinstance(length, str) and (seconds := parse_duration(length)):
+        length = timedelta(seconds=seconds)
+    if isinstance(length, timedelta) and length > timedelta(0):
+        return length
+    if _positive(length):
+        return float(length)
+    raise ValueError(
+        "Each of the periods must be a positive number, a timedelta or a text such as '30min', "
+        f"'12h', '1d', '1w', '1mo' or '1y', not {given!r}."
     )
 
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from steadfit._data.columns import Column
-from steadfit._data.diagnosis import diagnose
+from steadfit._data.diagnosis import diagnose, framed
 from steadfit._data.mapping import map_rows
 from steadfit._data.training import Limits, Targets
+from steadfit._inference.components import Components
 from steadfit._inference.fitted import FittedModel
 from steadfit._inference.predictive import PredictiveDistribution
-from steadfit._linalg.backend import Array, is_tensor, like, namespace
+from steadfit._linalg.backend import Array, is_tensor, like, namespace, to_numpy
 from steadfit._linalg.threads import own_threads
 
 
@@ -42,12 +43,24 @@ class Predictor:
     ) -> Any:
         if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
-        if kind not in ("observation", "curve"):
-            raise ValueError(f"kind must be 'observation' or 'curve', not {kind!r}.")
+        if kind not in ("observation", "curve", "trend"):
+            raise ValueError(f"kind must be 'observation', 'curve' or 'trend', not {kind!r}.")
         fixed = {"coverage": coverage, "kind": kind} | ({"weight": None} if weight is None else {})
         bands = [partial(model.predictive().interval, **fixed) for model in self.models]
         with own_threads():
             return self._each_output(table, [*bands], (2,), weight)
+
+    def components(self, table: Any) -> Any:
+        parts = [
+            Components(model.spec, model.solution.function, self.columns) for model in self.models
+        ]
+        prefixes = [""] if self.flat else [f"{name}_" for name in self.targets]
+        names = [
+            start + name for start, part in zip(prefixes, parts, strict=True) for name in part.names
+        ]
+        with own_threads():
+            values = map_rows(partial(_joined, parts), self.columns, table, (len(names),))
+        return framed(names, values, table)
 
     def diagnose(self, table: Any, y: Any, weight: Any = None) -> Any:
         targets = Targets.of(y)
@@ -75,6 +88,10 @@ class Predictor:
 
 def _side_by_side(functions: list[Callable[..., Array]], X: Array, *weight: Array) -> Array:
     return namespace(X).stack([function(X, *weight) for function in functions], axis=1)
+
+
+def _joined(parts: list[Components], X: Array) -> Array:
+    return np.hstack([part(to_numpy(X).astype(float, copy=False)) for part in parts])
 
 
 def _knowing(predictive: PredictiveDistribution, limits: Limits) -> PredictiveDistribution:

@@ -1,7 +1,7 @@
 """The scikit-learn face: it validates, delegates and holds the fitted state."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -56,16 +56,21 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         "auto" is exact where that is cheap or needed.
     n_centers : int or "auto", default="auto"
         The most centres for the Nyström solver, which a number selects under solver="auto".
+    periods : "auto", None or dict, default="auto"
+        The seasons: found, none, or for a column's name or position its periods, such as
+        ``{"time": ["1d", "1w"], "direction": 360}``. A number is in the column's units.
     random_state : int, RandomState or None, default=0
         For sampling rows.
 
     Attributes
     ----------
     terms_ : list of TermSummary
-        The terms of the curve. This and the next four entries have one value for each output of
+        The terms of the curve. This and the next five entries have one value for each output of
         a 2-D y.
     noise_ : NoiseSummary
         The noise around the curve.
+    periods_ : dict
+        For each column that has any, its periods in rising order: timedeltas for dates.
     loss_scale_, bandwidth_, regularization_, clip_
         With a named kernel these are the whole model, and a refit from them gives the same fit.
         With kernel="auto" they are not: `bandwidth_` is that of the Gaussian term alone, λ weighs
@@ -113,6 +118,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         fit_intercept: bool = True,
         solver: str = "auto",
         n_centers: str | int = "auto",
+        periods: str | Mapping[Any, Any] | None = "auto",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.loss = loss
@@ -124,6 +130,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.n_centers = n_centers
+        self.periods = periods
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
@@ -252,8 +259,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             With the columns of the fit.
         coverage : float, default=0.9
             The share that the band should hold.
-        kind : {"observation", "curve"}, default="observation"
-            Whether that is of new valid observations, or of the true function's values.
+        kind : {"observation", "curve", "trend"}, default="observation"
+            Whether that is of new valid observations, of the true function's values, or of those
+            without the seasons and the short memory of a series.
         sample_weight : array-like of shape (n,), optional
             The weights of those observations, on the scale of the fit's: 1/error² for error bars.
             Without one, or with 0, a row has the typical weight.
@@ -265,6 +273,24 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         """
         table = self._table(X)
         return self._predictor.predict_interval(table, coverage, kind, sample_weight)
+
+    def components(self, X: Any) -> Any:
+        """Return each part of the curve.
+
+        Parameters
+        ----------
+        X : table of shape (n, n_features)
+            With the columns of the fit.
+
+        Returns
+        -------
+        data frame
+            Its columns add up to `predict(X)`: `trend`, which has the level, then each season,
+            `short memory`, each other column's own effect, and `interactions` for what they do
+            together. The frame is as for `diagnose`.
+        """
+        table = self._table(X)
+        return self._predictor.components(table)
 
     def diagnose(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Score any rows against the curve; a training row against the fit without it.
@@ -311,8 +337,14 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         table, curves = self._table(X), [model.predict for model in self._models]
         return r_squared(curves, self.columns_, table, y, sample_weight)
 
-    def held_out(self) -> list[HeldOutRows]:
+    def held_out(self, by: str | int | None = None) -> list[HeldOutRows]:
         """Predict each training row without it.
+
+        Parameters
+        ----------
+        by : str or int, optional
+            The time of a series, by name or position. Its later half is then forecast in stretches
+            of 3% of its span, each from the rows before it.
 
         Returns
         -------
@@ -322,7 +354,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             weight, and those whose target is missing or a placeholder, are not listed. A censored
             target is given as its limit.
         """
-        return [model.held_out() for model in self._models]
+        return [model.held_out(by) for model in self._models]
 
     def noise_law(self, output: int = 0) -> Any:
         """Return the distribution that the signed scores of valid rows follow.
@@ -362,6 +394,12 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
     def noise_(self) -> Any:
         """The noise around the curve, in the user's units."""
         found = [description.noise(model) for model in self._models]
+        return found[0] if self._predictor.flat else found
+
+    @property
+    def periods_(self) -> Any:
+        """For each column that has any, its periods."""
+        found = [description.periods(model) for model in self._models]
         return found[0] if self._predictor.flat else found
 
     @property

@@ -5,11 +5,12 @@ category becomes its position among the levels seen in training, or −1. A miss
 """
 
 import datetime as dt
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -26,15 +27,17 @@ class Column:
     """How one column is read. `kind` is "number", "date" or "category".
 
     That of a timedelta64 array is "duration": in older models its "number" stands for raw ticks.
+    `zone` names the time zone of dates, if they have one.
     """
 
     name: str
     kind: str = "number"
     levels: tuple[str, ...] = ()
+    zone: str = ""
 
 
-Survey = list[tuple[str, str | None, Counter[str]]]
-"""For each column its name, its kind unless it is empty, and the counts of its categories."""
+Survey = list[tuple[str, str | None, Counter[str], str]]
+"""For each column its name, its kind unless it is empty, its categories' counts and its zone."""
 
 
 def is_frame(table: Any) -> bool:
@@ -43,6 +46,17 @@ def is_frame(table: Any) -> bool:
 
 def unnamed(count: int, kind: str = "number") -> tuple[Column, ...]:
     return tuple(Column(f"x{index}", kind) for index in range(count))
+
+
+def position(columns: tuple[Column, ...], key: str | int, parameter: str) -> int:
+    """Return where the column of this name or position is."""
+    names = [column.name for column in columns]
+    if str(key) in names:
+        return names.index(str(key))
+    if isinstance(key, Integral) and 0 <= int(key) < len(names):
+        return int(key)
+    listed = ", ".join(map(repr, names[:20])) + ", …" * (len(names) > 20)
+    raise ValueError(f"{parameter} names the column {key!r}, but the columns are {listed}.")
 
 
 def kind_of(array: Array) -> str:
@@ -79,20 +93,27 @@ def survey(table: Any) -> Survey:
         counts = Counter(
             dict(values.drop_nulls().value_counts(name="_").rows()) if kind == "category" else {}
         )
-        found.append((str(series.name), kind, counts))
+        found.append((str(series.name), kind, counts, _zone(series)))
     return found
+
+
+def _zone(series: Any) -> str:
+    """Return a column's IANA time zone. A fixed offset from UTC changes no season."""
+    # dateutil names a zone by its file.
+    name = re.sub(r".*zoneinfo/|'\)$", "", getattr(series.dtype, "time_zone", None) or "")
+    return name if re.fullmatch(r"[A-Za-z]+(/[\w+-]+)*", name) else ""
 
 
 def learn(surveys: Iterable[Survey]) -> tuple[Column, ...]:
     """Decide how to read each column. Of very many levels, the rarest are treated as unseen."""
     columns = []
     for parts in zip(*surveys, strict=True):
-        names, kinds, tallies = zip(*parts, strict=True)
+        names, kinds, tallies, zones = zip(*parts, strict=True)
         counts = sum(tallies, Counter[str]())
         least = 1 if len(counts) <= _FEW_LEVELS else 2
         common = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
         levels = tuple(sorted(level for level in common if counts[level] >= least))
-        columns.append(Column(names[0], next(filter(None, kinds), "number"), levels))
+        columns.append(Column(names[0], next(filter(None, kinds), "number"), levels, zones[0]))
     return tuple(columns)
 
 

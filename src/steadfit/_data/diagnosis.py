@@ -37,6 +37,15 @@ def diagnose(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any, 
     return _frame(_diagnosed(outputs, columns, weight is not None, block), table, not ordered)
 
 
+def framed(names: list[str], values: Array, table: Any) -> Any:
+    """Return a matrix with a row for each of the table's as a frame of its library."""
+    if not is_dask(table):
+        return _frame(dict(zip(names, values.T, strict=True)), table, False)
+    import dask.dataframe as dd
+
+    return dd.from_dask_array(values, names, getattr(table, "index", None))
+
+
 def _remote(outputs: Outputs, columns: tuple[Column, ...], table: Any, y: Any, weight: Any) -> Any:
     from steadfit._data.rows import dask
 

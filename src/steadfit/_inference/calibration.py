@@ -49,7 +49,7 @@ def calibrate(
     blank_variance: Floats,
 ) -> NoiseModel:
     """`fitted` and its variance `of_fit` are those without each row."""
-    side, blank = spec.recording.sides(rows.y), spec.kernel.expansion.blank(rows.x)
+    side, blank = spec.recording.sides(rows.y), spec.kernel.blank(rows.x)
     residual = np.clip(spec.transform(rows.y), -1e30, 1e30) - fitted
     # It is not zero for a quantile curve.
     location = 0.0 if side.any() else float(quantile(residual, 0.5, rows.weight))

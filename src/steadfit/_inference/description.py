@@ -1,6 +1,7 @@
 """A fitted model in the user's units: its attributes, its terms, its noise and a page of text."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ def attributes(model: FittedModel) -> dict[str, Any]:
         objective = float(solution.objective * np.float64(unit) ** spec.loss.degree)
     found: dict[str, Any] = {
         "loss_scale": spec.loss.scale if isinstance(spec.loss, ScaledLoss) else None,
-        "bandwidth": next((t.bandwidth[()] for t in terms if isinstance(t, Stationary)), None),
+        "bandwidth": next(
+            (t.column_bandwidth[()] for t in terms if isinstance(t, Stationary)), None
+        ),
         "regularization": spec.regularization,
         "clip": spec.bounds or (-np.inf, np.inf),
         "objective": objective,
@@ -50,6 +53,15 @@ def terms(model: FittedModel) -> list[TermSummary]:
                 summary.parameters["std"] = None
     order = {column.name: index for index, column in enumerate(model.columns)}
     return sorted(found, key=lambda term: [-len(term.columns), *map(order.get, term.columns)])
+
+
+def periods(model: FittedModel) -> dict[str, tuple[Any, ...]]:
+    found: dict[str, tuple[Any, ...]] = {}
+    for cycle in model.spec.kernel.cycles:
+        column = model.columns[cycle.column]
+        length = timedelta(seconds=cycle.length) if column.kind == "date" else cycle.length
+        found[column.name] = (*found.get(column.name, ()), length)
+    return found
 
 
 def noise(model: FittedModel) -> NoiseSummary:

@@ -3,21 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from steadfit._data.columns import Column
+from steadfit._data.columns import Column, position
 from steadfit._data.rows.arrays import ArrayRows
 from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
+from steadfit._inference import series
 from steadfit._inference.importance import blank_variances, importances
-from steadfit._inference.leave_one_out import leave_one_out
+from steadfit._inference.leave_one_out import PosteriorVariance, leave_one_out
 from steadfit._inference.predictive import FLAGGED_SCORE, PredictiveDistribution, fingerprint
 from steadfit._linalg.backend import Array, Floats, is_tensor, to_numpy
 from steadfit._linalg.threads import own_threads
 from steadfit._model.solution import Function, Solution
 from steadfit._model.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from steadfit._solvers.kalman import Smoothing
 
 _CALIBRATION_ROWS = 5000
 
@@ -46,6 +50,8 @@ class FittedModel:
     """Or the rows that are yet to be flagged."""
     _predictive: PredictiveDistribution | None = None
     _importances: Floats | None = None
+    smoothing: "Smoothing | None" = None
+    """Of a series, until it is stored."""
 
     @property
     def predict(self) -> Callable[[Array], Array]:
@@ -63,18 +69,24 @@ class FittedModel:
 
             spec, sample, function = self.spec, self._training(), self.solution.function
             with own_threads():
-                mean, variance, posterior = leave_one_out(spec, self.solution, sample)
+                mean, variance, posterior = self._leave_one_out()
                 rows, mean = sample.rows.take(slice(len(mean))), spec.centre(mean)
-                some = slice(min(len(sample.independent.y), _CALIBRATION_ROWS))
+                faults = self.smoothing.faults if self.smoothing else np.zeros(len(mean), bool)
+                some = np.flatnonzero(~faults[: len(sample.independent.y)])[:_CALIBRATION_ROWS]
                 blank = blank_variances(spec, function, self.columns, rows)
                 seen = rows.take(some), mean[some], variance[some], blank
                 noise = calibrate(spec, self.columns, *seen)
             keys = fingerprint(rows.x, rows.y)
-            known: list[Array] = [
-                values[np.argsort(keys)] for values in (keys, mean, variance, rows.weight)
-            ]
+            order = np.argsort(keys)
+            known: list[Array] = [values[order] for values in (keys, mean, variance, rows.weight)]
+            known.append(keys[faults])
             self._predictive = PredictiveDistribution(spec, function, posterior, noise, *known)
         return self._predictive
+
+    def _leave_one_out(self) -> tuple[Floats, Floats, PosteriorVariance | series.SeriesVariance]:
+        if self.smoothing is None:
+            return leave_one_out(self.spec, self.solution, self._training())
+        return series.leave_one_out(self.spec, self.solution, self.smoothing, self._training())
 
     def importances(self) -> Floats:
         if self._importances is None:
@@ -83,17 +95,29 @@ class FittedModel:
                 self._importances = importances(self.spec, self.solution.function, rows)
         return self._importances
 
-    def held_out(self) -> HeldOutRows:
+    def held_out(self, by: str | int | None = None) -> HeldOutRows:
         if self.sample is None:
             raise ValueError(
                 "A model file holds no training targets; use diagnose(X, y) on new rows."
             )
         predictive = self.predictive()
-        rows = self.sample.rows.take(slice(len(predictive.held_out)))
+        at, ahead = np.arange(len(predictive.held_out)), None
+        if by is not None:
+            at, ahead = series.forecasts(self._along(by))
+            at, ahead = np.sort(at), ahead[np.argsort(at)]
+        rows = self.sample.rows.take(at)
         scores, fitted, _ = predictive.scored(rows.x, rows.y)
+        fitted = fitted if ahead is None else ahead
         found: tuple[Array, ...] = rows.y, self.spec.prediction(fitted), scores > FLAGGED_SCORE
-        repeats = np.bincount(self.sample.destination)[: len(fitted)]
+        repeats = np.bincount(self.sample.destination)[at]
         return HeldOutRows(*(np.repeat(values, repeats) for values in found))
+
+    def _along(self, by: str | int) -> "Smoothing":
+        timeline, column = self.spec.kernel.timeline, position(self.columns, by, "by")
+        if self.smoothing is None or timeline is None or timeline.column != column:
+            time = f"that is {self.columns[timeline.column].name!r}" if timeline else "it has none"
+            raise ValueError(f"by={by!r} must name the time of a series, and {time}.")
+        return self.smoothing
 
     def outliers(self) -> Any:
         if self.flags is None:

@@ -9,6 +9,7 @@ from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats
 from steadfit._linalg.threads import parallel_map
+from steadfit._model.series import SeriesFunction
 from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
 
@@ -29,11 +30,15 @@ def blank_variances(
     X = sample.x[:_BLANKED_ROWS]
     blank = [-1 if column.kind == "category" else np.nan for column in columns]
     squares = _changes(spec, function, X, np.broadcast_to(blank, X.shape)) ** 2
-    return squares.sum(axis=0) / np.maximum((~spec.kernel.expansion.blank(X)).sum(axis=0), 1)
+    return squares.sum(axis=0) / np.maximum((~spec.kernel.blank(X)).sum(axis=0), 1)
 
 
 def _changes(spec: ModelSpec, function: Function, X: Floats, other: Floats) -> Floats:
     """Return the change of f at each row, for each column in turn taken from `other`."""
+    if isinstance(function, SeriesFunction):
+        swapped = [np.where(np.arange(X.shape[1]) == at, other, X) for at in range(X.shape[1])]
+        before, *after = (spec.centre(function(cells)) for cells in (X, *swapped))
+        return np.transpose(after - before)
     kernel, owner, clipped = spec.kernel, spec.kernel.expansion.column, spec.centre
     expanded, other_expanded = kernel.expansion(X), kernel.expansion(other)
     coordinates, basis = kernel.features(X, expanded)

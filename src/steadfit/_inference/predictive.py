@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from steadfit._data.rows.base import Block
 from steadfit._inference.leave_one_out import PosteriorVariance
+from steadfit._inference.series import SeriesVariance
 from steadfit._linalg.backend import Array, Floats, Mask, like, namespace, to_numpy
 from steadfit._model.noise import NoiseModel
 from steadfit._model.recording import among
@@ -30,17 +31,21 @@ class PredictiveDistribution:
 
     spec: ModelSpec
     function: Function
-    posterior_variance: PosteriorVariance
+    posterior_variance: PosteriorVariance | SeriesVariance
     noise: NoiseModel
     fingerprints: NDArray[np.uint64]
     """In rising order, as are the next three."""
     held_out: Floats
     held_out_variance: Floats
     held_out_weight: Floats
+    faults: NDArray[np.uint64]
+    """The fingerprints of the rows of stuck runs and dropouts."""
 
     def posterior(self, X: Floats) -> tuple[Floats, Floats]:
         """Return the unclipped f and its variance."""
         kernel, variance = self.spec.kernel, self.posterior_variance
+        if isinstance(variance, SeriesVariance):
+            return self.function(X), variance(X)
         runs = (kernel.features(X[run]) for run in kernel.expansion.blocks(X, len(variance.noise)))
         found = [(self.function.at(*seen), variance(*seen)) for seen in runs]
         mean, variances = map(np.concatenate, zip(*found, strict=True))
@@ -49,8 +54,12 @@ class PredictiveDistribution:
     def interval(self, X: Array, weight: Array, coverage: float, kind: str) -> Array:
         """`weight` is None for rows of typical weight."""
         host = _on_host(X)
-        mean, variance = self.posterior(host)
-        if kind == "curve":
+        if kind == "trend" and isinstance(self.posterior_variance, SeriesVariance):
+            mean = self.posterior_variance.function.trend(host)
+            variance = self.posterior_variance(host, trend=True)
+        else:
+            mean, variance = self.posterior(host)
+        if kind != "observation":
             deviation = np.sqrt(variance + self.of_blanks(host))
             ends = deviation[:, None] * ndtri(_levels(coverage))
             band = self.spec.prediction(self.spec.centre(mean)[:, None] + ends)
@@ -63,7 +72,7 @@ class PredictiveDistribution:
         """Return what missing cells and unseen levels add to the variance of f."""
         if not len(self.noise.blank_variance):
             return namespace(X).zeros_like(X[:, 0])
-        return like(self.spec.kernel.expansion.blank(X), X) @ like(self.noise.blank_variance, X)
+        return like(self.spec.kernel.blank(X), X) @ like(self.noise.blank_variance, X)
 
     def band(self, X: Array, weight: Array, mean: Array, variance: Array, coverage: float) -> Array:
         """Return the quantiles of a valid target, as it would be recorded."""
@@ -116,6 +125,8 @@ class PredictiveDistribution:
         far = np.flatnonzero(scores > FLAGGED_SCORE)
         suspects = Block(X, y, usual + np.zeros(len(y))).take(far)
         scores[far[self.cleared(suspects, *self.posterior(suspects.x))]] = FLAGGED_SCORE
+        if len(self.faults):
+            scores = np.where(np.isin(keys, self.faults), scores.clip(_PLACEHOLDER_SCORE), scores)
         return scores, mean, known
 
     def diagnose(self, X: Array, y: Array, weight: Array = None) -> Floats:

@@ -12,10 +12,12 @@ from steadfit._data.columns import Column
 from steadfit._inference.fitted import FittedModel
 from steadfit._inference.leave_one_out import PosteriorVariance
 from steadfit._inference.predictive import PredictiveDistribution
+from steadfit._inference.series import SeriesVariance
 from steadfit._model.expansion import Expansion
 from steadfit._model.kernel import Kernel
 from steadfit._model.noise import NoiseModel
 from steadfit._model.recording import Recording
+from steadfit._model.series import SeriesFunction
 from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.base import KINDS
@@ -26,7 +28,7 @@ Record = dict[str, Any]
 
 VERSION = 2
 
-_COLUMN = "name", "kind", "levels"
+_COLUMN = "name", "kind", "levels", "zone"
 _TRANSFORM = "centre", "unit", "curvature", "low", "high"
 _EXPANSION = (
     *("fill", "ramp_column", "knot", "width", "low", "high"),
@@ -44,7 +46,12 @@ _RECORDING = (
 # These follow the fields that are rebuilt from other keys.
 _FUNCTION = "centres", "dual", "coef", "intercept"
 _POSTERIOR = "coordinates", "basis", "noise", "intercept_std", "gain"
-_HELD_OUT = "fingerprints", "mean", "variance", "weight"
+_HELD_OUT = "fingerprints", "mean", "variance", "weight", "faults"
+_SERIES_FUNCTION = *_FUNCTION, "rows", "weights", "means"
+_SERIES_POSTERIOR = (
+    *("whitener", "intercept_std", "covariance"),
+    *("at_rows", "held_out", "trend_places", "of_trend"),
+)
 _LOSSES: dict[str, type[losses.Loss]] = losses.LOSSES | {"quantile": losses.Quantile}
 
 
@@ -79,7 +86,7 @@ def from_record(record: Record) -> Predictor:
 
 def _model_record(model: FittedModel) -> Record:
     spec, solution, predictive = model.spec, model.solution, model.predictive()
-    noise = predictive.noise
+    noise, series = predictive.noise, spec.kernel.timeline is not None
     return {
         "expansion": _record(spec.kernel.expansion, _EXPANSION),
         "terms": [{"kind": term.kind, **term.to_record()} for term in spec.kernel.terms],
@@ -92,13 +99,15 @@ def _model_record(model: FittedModel) -> Record:
         "recording": _record(spec.recording, _RECORDING),
         "support": spec.support,
         "may_interpolate": spec.may_interpolate,
-        "function": _record(solution.function, _FUNCTION),
+        "function": _record(solution.function, _SERIES_FUNCTION if series else _FUNCTION),
         "row_dual": model.row_dual,
         "status": solution.status.value,
         "solver": solution.solver,
         "steps": solution.steps,
         "objective": solution.objective,
-        "posterior": _record(predictive.posterior_variance, _POSTERIOR),
+        "posterior": _record(
+            predictive.posterior_variance, _SERIES_POSTERIOR if series else _POSTERIOR
+        ),
         "noise": _record(noise, _NOISE) | {"expansion": _record(noise.expansion, _EXPANSION)},
         "held_out": _record(predictive, _HELD_OUT),
         "importances": model.importances(),
@@ -122,14 +131,23 @@ def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
         support=record["support"],
         may_interpolate=record["may_interpolate"],
     )
-    function = Function(kernel, *_values(record["function"], _FUNCTION))
+    function, posterior = _function(record, kernel)
     report = _values(record, ("solver", "steps", "objective"))
     solution = Solution(function, Status(record["status"]), *report)
-    posterior = PosteriorVariance(kernel, *_values(record["posterior"], _POSTERIOR))
     held_out = _values(record["held_out"], _HELD_OUT)
     predictive = PredictiveDistribution(spec, function, posterior, noise, *held_out)
     dual, importances = record["row_dual"], record["importances"]
     return FittedModel(spec, solution, columns, None, dual, None, predictive, importances)
+
+
+def _function(
+    record: Record, kernel: Kernel
+) -> tuple[Function, PosteriorVariance | SeriesVariance]:
+    if kernel.timeline is None:
+        posterior = PosteriorVariance(kernel, *_values(record["posterior"], _POSTERIOR))
+        return Function(kernel, *_values(record["function"], _FUNCTION)), posterior
+    function = SeriesFunction(kernel, *_values(record["function"], _SERIES_FUNCTION))
+    return function, SeriesVariance(function, *_values(record["posterior"], _SERIES_POSTERIOR))
 
 
 def _loss_record(loss: losses.Loss) -> Record:

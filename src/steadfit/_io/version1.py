@@ -17,7 +17,9 @@ _RECORDING = _EXACT | {"step": 0.0, "floor": -np.inf, "ceiling": np.inf, "replic
 def migrate(state: Record) -> Record:
     loss = state["parameters"]["loss"]
     parameters = state["parameters"] | {"loss": loss if isinstance(loss, str) else _loss(loss)}
-    return state | {"parameters": parameters, "outputs": [*map(_output, state["outputs"])]}
+    columns = [column | {"zone": ""} for column in state["columns"]]
+    outputs = [*map(_output, state["outputs"])]
+    return state | {"parameters": parameters, "columns": columns, "outputs": outputs}
 
 
 def _loss(old: Record, scale: float | None = None) -> Record:
@@ -58,6 +60,7 @@ def _output(old: Record) -> Record:
             "mean": uncertainty["held_out"],
             "variance": uncertainty["held_out_variance"],
             "weight": np.ones(len(uncertainty["held_out"])),
+            "faults": np.zeros(0, np.uint64),
         },
         "importances": old["importances"],
     }

@@ -96,6 +96,18 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return [function(item) for item in items]
 
 
+def prefetched(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield the function of each item, while another thread works on the next."""
+    if len(items) < 2 or thread_count() == 1:
+        yield from map(function, items)
+        return
+    pending = _local.pool().submit(function, items[0])
+    for item in items[1:]:
+        result, pending = pending.result(), _local.pool().submit(function, item)
+        yield result
+    yield pending.result()
+
+
 def slices(count: int, step: int) -> list[slice]:
     """Cut a range into runs. An empty range gives one empty run, so that results keep a shape."""
     return [slice(start, min(start + step, count)) for start in range(0, max(count, 1), step)]

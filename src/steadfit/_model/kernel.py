@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
 from steadfit._linalg.backend import Array, Indices, namespace
+from steadfit._model.calendar import Cycle
 from steadfit._model.expansion import Expansion
 from steadfit._model.terms.base import BasisTerm, KernelTerm, Term
+from steadfit._model.terms.temporal import TemporalTerm
+from steadfit._model.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,25 @@ class Kernel:
     terms: tuple[Term, ...]
 
     @cached_property
+    def temporal_terms(self) -> list[TemporalTerm]:
+        """They come last among the terms."""
+        return [term for term in self.terms if isinstance(term, TemporalTerm)]
+
+    @property
+    def timeline(self) -> Timeline | None:
+        return self.temporal_terms[0].timeline if self.temporal_terms else None
+
+    @property
+    def cycles(self) -> list[Cycle]:
+        found = {cycle for term in self.terms for cycle in term.seasons}
+        return sorted(found, key=lambda cycle: (cycle.column, cycle.length))
+
+    @cached_property
+    def static(self) -> "Kernel":
+        """The sum of the other terms."""
+        return Kernel(self.expansion, self.terms[: len(self.terms) - len(self.temporal_terms)])
+
+    @cached_property
     def kernel_terms(self) -> list[KernelTerm]:
         return [term for term in self.terms if isinstance(term, KernelTerm)]
 
@@ -32,7 +55,7 @@ class Kernel:
 
     @cached_property
     def variance(self) -> float:
-        """k(z, z)"""
+        """k(z, z), at a typical row."""
         return float(sum(term.variance for term in self.kernel_terms))
 
     @property
@@ -45,6 +68,25 @@ class Kernel:
         """The columns that the coordinates depend on."""
         columns = (term.columns for term in self.kernel_terms)
         return np.unique(np.concatenate([np.zeros(0, np.intp), *columns]))
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Which of the coordinates are each kernel term's."""
+        ends = np.cumsum([0, *(term.width for term in self.kernel_terms)]).tolist()
+        return [slice(*pair) for pair in pairwise(ends)]
+
+    def diagonal(self, coordinates: Array) -> Array:
+        """k(z, z) for each row, or one value for all."""
+        pairs = zip(self.kernel_terms, self.spans, strict=True)
+        return sum(term.diagonal(coordinates[:, own]) for term, own in pairs)
+
+    def blank(self, X: Array) -> Array:
+        """Mark the missing cells, and those of a level or a sensor that was never seen."""
+        blank, timeline = self.expansion.blank(X), self.timeline
+        if timeline is not None and len(timeline.sensor_columns):
+            blank[:, timeline.sensor_columns] = False
+            blank[:, timeline.sensor_columns[0]] = timeline.sensor(X) < 0
+        return blank
 
     def coordinates(self, X: Array, expanded: Array) -> Array:
         return _side_by_side([term.features(X, expanded) for term in self.kernel_terms], expanded)
@@ -62,10 +104,8 @@ class Kernel:
 
     def against(self, points: Array) -> Callable[..., Array]:
         """Return a function of (rows, stop=None, out=None) that gives k(rows, points[:stop])."""
-        parts, start = [], 0
-        for term in self.kernel_terms:
-            own, start = slice(start, start + term.width), start + term.width
-            parts.append((own, term.against(points[:, own])))
+        pairs = zip(self.kernel_terms, self.spans, strict=True)
+        parts = [(own, term.against(points[:, own])) for term, own in pairs]
         return partial(_summed, parts, points)
 
     def __call__(self, a: Array, b: Array) -> Array:

@@ -136,6 +136,11 @@ def lay_out(
     return Layout(expansion, role, projection[:, kept], whose[kept], spread, segments)
 
 
+def hidden(X: Floats, columns: list[int]) -> Floats:
+    """Return X with these columns constant, so that a layout gives them no functions."""
+    return np.where(np.isin(np.arange(X.shape[1]), columns), 0.0, X) if columns else X
+
+
 def spreads(X: Floats, layout: Layout) -> Floats:
     """Return the spread of each column of numbers: infinite if it never varies."""
     spread = np.ones(X.shape[1])

@@ -10,7 +10,8 @@ from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats, Mask
 from steadfit._linalg.quantiles import quantile
-from steadfit._model.layout import lay_out, spreads
+from steadfit._model.calendar import Cycle
+from steadfit._model.layout import hidden, lay_out, spreads
 from steadfit._model.recording import Recording
 from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
@@ -40,15 +41,14 @@ def tune_default(
     sample: Sample,
     columns: tuple[Column, ...],
     recording: Recording,
+    angles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, Function | None, float]:
     intercept, rows = options.fit_intercept, sample.independent
-    first, family = rows.take(slice(BLOCK_ROWS)), NoiseFamily(robust=options.kind is not Squared)
-    if likelihood := options.likelihood:
-        family = NoiseFamily(intercept, _VARIANCE_WAVES)
+    first = rows.take(slice(BLOCK_ROWS))
 
     def searched(rows: Block, family: NoiseFamily) -> Search:
-        search = _screened(columns, recording, intercept, on_round, rows, family).winner()
+        search = _screened(columns, recording, intercept, angles, on_round, rows, family).winner()
         search.run(on_round, LATER_STAGES)
         return search
 
@@ -56,8 +56,27 @@ def tune_default(
         # A quantile curve has the shape of the noise as well as that of the median.
         median = searched(first, NoiseFamily(waves=_VARIANCE_WAVES))
         rows = first._replace(y=first.y + _quantile_shift(median, options.loss.level))
-    search = searched(rows, family)
+    search = searched(rows, noise_family(options))
+    spec = specification(search, options, sample, recording)
+    return (spec, None, 0.0) if spec.loss.convex else (spec, *search.warm_start())
 
+
+def noise_family(options: Options) -> NoiseFamily:
+    if options.likelihood:
+        return NoiseFamily(options.fit_intercept, _VARIANCE_WAVES)
+    return NoiseFamily(robust=options.kind is not Squared)
+
+
+def segments_for(columns: int, rows: int) -> int:
+    most = max(min(_SEGMENTS // columns, rows // _SEGMENT_ROWS), 2)
+    return min(max(_NARROW_SEGMENTS // columns, _AMPLE_SEGMENTS), most)
+
+
+def specification(
+    search: Search, options: Options, sample: Sample, recording: Recording
+) -> ModelSpec:
+    """Return what a search has learned, with the loss and the λ that suit it."""
+    intercept, rows, likelihood = options.fit_intercept, sample.independent, options.likelihood
     kernel, noise = search.kernel, search.noise()
     count = sample.observations(recording.replicate_weight)
     transform = search.transform()
@@ -74,14 +93,16 @@ def tune_default(
         kernel, transform, loss, ridge, options.bounds, intercept, None, search.optimism, recording
     )
     if loss.convex:
-        return replace(spec, transform=plain_transform(options.kind, intercept, first)), None, 0.0
-    return replace(spec, noise=noise if likelihood else None), *search.warm_start()
+        first = rows.take(slice(BLOCK_ROWS))
+        return replace(spec, transform=plain_transform(options.kind, intercept, first))
+    return replace(spec, noise=noise if likelihood else None)
 
 
 def _screened(
     columns: tuple[Column, ...],
     recording: Recording,
     intercept: bool,
+    angles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
     rows: Block,
     family: NoiseFamily,
@@ -92,16 +113,14 @@ def _screened(
     """
 
     def searched(major: Mask) -> Selection:
-        count = int(major.sum())
+        count, X = int(major.sum()), hidden(rows.x, [angle.column for angle in angles])
         if count <= _SEGMENTS:
-            most = max(min(_SEGMENTS // count, len(rows.y) // _SEGMENT_ROWS), 2)
-            segments = min(max(_NARROW_SEGMENTS // count, _AMPLE_SEGMENTS), most)
-            layout = lay_out(rows.x, columns, segments, major)
+            layout = lay_out(X, columns, segments_for(count, len(X)), major)
         else:
-            layout = lay_out(rows.x, columns, 0)
-            layout = layout.in_units(spreads(rows.x, layout))
+            layout = lay_out(X, columns, 0)
+            layout = layout.in_units(spreads(X, layout))
         data = TuningRows.of(*tuning_rows(rows, layout), layout, recording)
-        return Selection.open(data, family, intercept, on_round)
+        return Selection.open(data, family, intercept, angles, on_round)
 
     width, everything = len(columns), np.ones(len(columns), dtype=bool)
     if width * _AMPLE_SEGMENTS <= _SEGMENTS:

@@ -27,7 +27,8 @@ def prior_covariance(kernel: Kernel, coordinates: Floats, basis: Floats, interce
             np.add(strip, basis[rows] @ basis[: rows.stop].T, out=lower[rows, : rows.stop])
 
     parallel_map(fill, triangle_shares(coordinates))
-    np.fill_diagonal(lower, kernel.variance + constant + np.einsum("ij,ij->i", basis, basis))
+    of_basis = np.einsum("ij,ij->i", basis, basis)
+    np.fill_diagonal(lower, kernel.diagonal(coordinates) + constant + of_basis)
     return lower
 
 

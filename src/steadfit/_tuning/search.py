@@ -82,7 +82,7 @@ class Search:
 
         `rescaled` replaces the initial terms before each round.
         """
-        for size, rounds in schedule(self.large)[stages]:
+        for size, rounds in self.schedule()[stages]:
             for taken in range(rounds):
                 if self.stopped:
                     return
@@ -97,6 +97,13 @@ class Search:
                 settled, self.stopped = self.step(), on_round()
                 if settled:
                     break
+
+    def schedule(self) -> list[tuple[int, int]]:
+        return schedule(self.large)
+
+    def slight_gain(self) -> float:
+        first = len(self.large[0])
+        return _SLIGHT_GAIN + first / BLOCK_ROWS + (len(self.X) - first) / _FURTHER_ROWS
 
     def transform(self) -> TargetTransform:
         return self.rows.transform(self.noise_offsets["transform"])
@@ -202,9 +209,7 @@ class Search:
             rows.update(offsets, *held_out)
         size = rows.weight + weight + _SMALL_WEIGHT * rows.count
         unsettled = np.mean(np.abs(rows.weight - weight) > _WEIGHT_CHANGE * size)
-        first = len(self.large[0])
-        slight = _SLIGHT_GAIN + first / BLOCK_ROWS + (len(weight) - first) / _FURTHER_ROWS
-        steady = expected < slight and unsettled < _UNSETTLED_SHARE
+        steady = expected < self.slight_gain() and unsettled < _UNSETTLED_SHARE
         return bool(steady and self.round >= _LEAST_ROUNDS)
 
     def derivatives(

@@ -7,7 +7,10 @@ from typing import Self
 import numpy as np
 
 from steadfit._data.rows.base import Block
+from steadfit._model.calendar import Cycle
 from steadfit._model.terms.base import KINDS, Term
+from steadfit._model.terms.periodic import Periodic
+from steadfit._model.terms.stationary import Stationary
 from steadfit._tuning import candidates
 from steadfit._tuning.blocks import TuningRows
 from steadfit._tuning.candidates import Candidate
@@ -25,6 +28,16 @@ _RESOLUTION = 0.003
 Proposal = Callable[[Search, Candidate], Candidate | None]
 
 
+def usual_terms(data: TuningRows, radius: float, cycles: tuple[Cycle, ...]) -> list[Term]:
+    """Return what each kind of term proposes, with these cycles in the stationary one."""
+    rows, kinds = Block(data.X, data.y, data.weight), (KINDS[name] for name in sorted(KINDS))
+    terms = (term for kind in kinds for term in kind.propose(data.layout, rows, radius))
+    return [
+        Periodic.around(term, cycles) if cycles and isinstance(term, Stationary) else term
+        for term in terms
+    ]
+
+
 @dataclass(frozen=True)
 class Selection:
     """The best search so far, the candidate that it started from, and the terms that all have."""
@@ -36,14 +49,18 @@ class Selection:
 
     @classmethod
     def open(
-        cls, data: TuningRows, family: NoiseFamily, intercept: bool, on_round: Callable[[], bool]
+        cls,
+        data: TuningRows,
+        family: NoiseFamily,
+        intercept: bool,
+        angles: tuple[Cycle, ...],
+        on_round: Callable[[], bool],
     ) -> Self:
         """Run the first stage of the search from the high-breakdown start."""
         start, radius = robust_start(data, intercept)
         if not family.robust:
             start = Start.trusting(data.y, start.fitted, intercept)
-        rows, kinds = Block(data.X, data.y, data.weight), (KINDS[name] for name in sorted(KINDS))
-        terms = tuple(term for kind in kinds for term in kind.propose(data.layout, rows, radius))
+        terms = tuple(usual_terms(data, radius, angles))
         search = Search(data, terms, start, family, intercept)
         search.run(on_round, FIRST_STAGE)
         return cls(search, Candidate(data, start), terms, on_round)

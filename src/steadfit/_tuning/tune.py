@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.canonical import Sample
+from steadfit._model.calendar import Cycle
 from steadfit._model.layout import lay_out
 from steadfit._model.recording import Recording
 from steadfit._model.solution import Function
@@ -20,11 +21,12 @@ def tune(
     sample: Sample,
     columns: tuple[Column, ...],
     recording: Recording,
+    angles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, Function | None, float]:
     """Learn what the options leave open. Also return a warm start, if any, and its error."""
     if options.kernel is None:
-        return tune_default(options, sample, columns, recording, on_round)
+        return tune_default(options, sample, columns, recording, angles, on_round)
     layout, start = lay_out(sample.rows.x, columns, segments=0), None
     if options.kernel == "linear":
         observations = sample.observations(recording.replicate_weight)

@@ -11,6 +11,7 @@ from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, Floats, Indices, Mask, like
 from steadfit._linalg.threads import blas_threads
+from steadfit._model.calendar import Cycle
 from steadfit._model.expansion import Expansion
 from steadfit._model.layout import Layout
 from steadfit._model.priors import Offsets, Prior, exchangeable, membership
@@ -45,6 +46,11 @@ class Term(ABC):
         that only model selection adds has none.
         """
         return []
+
+    @property
+    def seasons(self) -> tuple[Cycle, ...]:
+        """The cycles that it repeats with."""
+        return ()
 
     @abstractmethod
     def features(self, X: Array, expanded: Array) -> Array:
@@ -88,7 +94,7 @@ class Term(ABC):
 
 @dataclass(frozen=True)
 class KernelTerm(Term):
-    """A term of infinite rank: k(x, x′) = k(features(x), features(x′)), with a constant k(x, x).
+    """A term of infinite rank: k(x, x′) = k(features(x), features(x′)).
 
     `columns` are those that it depends on.
     """
@@ -100,7 +106,11 @@ class KernelTerm(Term):
 
     @property
     @abstractmethod
-    def variance(self) -> float: ...
+    def variance(self) -> float:
+        """k(x, x), which only a temporal term may vary."""
+
+    def diagonal(self, features: Array) -> Array:
+        return self.variance
 
     @abstractmethod
     def against(self, points: Array) -> Callable[..., Array]:

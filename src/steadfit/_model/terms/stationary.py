@@ -119,6 +119,10 @@ class Stationary(KernelTerm):
     def variance(self) -> float:
         return sum(kernel.variance for kernel in self.kernels)
 
+    @property
+    def column_bandwidth(self) -> Floats:
+        return self.bandwidth
+
     def features(self, X: Array, expanded: Array) -> Array:
         return expanded @ like(self.projection, expanded)
 
@@ -145,14 +149,17 @@ class Stationary(KernelTerm):
         projection, bandwidth = axes.copy(), self.bandwidth.copy()
         projection[:, mixed] = axes @ mixing[:, mixed]
         owners = np.unique(metric.coordinate_column)
-        bandwidth[owners if len(owners) > 1 else self.columns] /= np.exp(offsets["bandwidth"])
+        as_one = len(owners) == 1 and owners[0] in self.columns
+        bandwidth[self.columns if as_one else owners] /= np.exp(offsets["bandwidth"])
         factors = np.exp([offsets["kernel variance"], np.append(0, offsets["stretch"])]).T.tolist()
         kernels = tuple(
             Radial(kernel.shape, kernel.variance * growth, kernel.stretch * stretch)
             for kernel, (growth, stretch) in zip(self.kernels, factors, strict=True)
         )
         metric = metric._replace(axes=axes, mixing=mixing)
-        return type(self)(self.columns, projection, kernels, bandwidth, metric)
+        return replace(
+            self, projection=projection, kernels=kernels, bandwidth=bandwidth, metric=metric
+        )
 
     def straightened(self, share: float, expansion: Expansion) -> Self:
         kernels = (each._replace(variance=share * each.variance) for each in self.kernels)
@@ -169,13 +176,16 @@ class Stationary(KernelTerm):
     def derivatives(
         self, X: Floats, expanded: Floats, dual: Floats, inverse: Floats
     ) -> Derivatives:
+        return self._derivatives(expanded, dual, inverse)
+
+    def _derivatives(self, expanded: Floats, dual: Floats, inverse: Floats) -> Derivatives:
         """Each parameter of the metric changes ‖zᵢ − zₖ‖² by 2 (uᵢ − uₖ)(vᵢ − vₖ).
 
         u and v are vectors over the rows. With G = ∂k/∂(−r²), the sums Σₖ Gᵢₖ (uᵢ − uₖ)(vᵢ − vₖ) αₖ
         are multiplied out, so that one product with G serves all the parameters.
         """
         metric = self._metric
-        unmixed, z = expanded @ metric.axes, self.features(X, expanded)
+        unmixed, z = expanded @ metric.axes, expanded @ self.projection
         sources, targets = metric.pairs
         heads, slot = np.unique(targets, return_inverse=True)
         warpings = expanded @ (metric.waves * metric.axes[:, metric.warped])
@@ -242,7 +252,7 @@ class Stationary(KernelTerm):
         self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats
     ) -> list[TermSummary]:
         names = tuple(columns[index].name for index in self.columns)
-        widths = np.broadcast_to(self.bandwidth, len(columns))[self.columns]
+        widths = np.broadcast_to(self.column_bandwidth, len(columns))[self.columns]
         found = []
         for shape, variance, stretch in self.kernels:
             bandwidth = dict(zip(names, (widths / stretch).tolist(), strict=True))

@@ -1,0 +1,137 @@
+"""Leave-one-out fits, posterior variances and forecasts of a series, from its last smoothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from steadfit._data.rows.canonical import Sample
+from steadfit._linalg.backend import Floats, Indices
+from steadfit._model.series import SeriesFunction
+from steadfit._model.solution import Solution
+from steadfit._model.spec import ModelSpec
+from steadfit._model.timeline import Places
+from steadfit._solvers.probes import GAP
+from steadfit._solvers.state_space import StaticFeatures
+
+if TYPE_CHECKING:  # a stored model needs no tuner
+    from steadfit._solvers.kalman import Smoothing
+
+_FORECAST_SHARE, _MOST_ORIGINS = 0.5, 20  # of the span, at its end, which is forecast in stretches
+
+
+@dataclass(frozen=True)
+class SeriesVariance:
+    """The variance of f, interpolated between the function's rows, which include the probes.
+
+    Between two rows that have no probe between them it rises towards `held_out`. Other cells than
+    the nearest row's add δᵀΣδ, for the change δ that they make in the static features.
+    """
+
+    function: SeriesFunction
+    whitener: Floats
+    intercept_std: float
+    covariance: Floats
+    """Σ"""
+    at_rows: Floats
+    held_out: Floats
+    trend_places: Floats
+    """Sensors and times, in two columns."""
+    of_trend: Floats
+
+    @cached_property
+    def _places(self) -> Places:
+        return self.function.timeline.places(self.function.rows)
+
+    def __call__(self, X: Floats, trend: bool = False) -> Floats:
+        timeline, known = self.function.timeline, self._places
+        places = timeline.places(X)
+        before, after, share = _between(known, places)
+        if trend:
+            low, high, along = _between(self.trend_places @ [1, 1j], places)
+            variance = (1 - along) * self.of_trend[low] + along * self.of_trend[high]
+        else:
+            variance = (1 - share) * self.at_rows[before] + share * self.at_rows[after]
+            steps = (known[after] - known[before]).imag / timeline.step
+            rise = sum(self.held_out[at] - self.at_rows[at] for at in (before, after)) / 2
+            variance += (steps <= GAP) * rise * 2 * steps * share * (1 - share)
+        if X.shape[1] > 1 + len(timeline.sensor_columns):
+            function = self.function
+            nearest = function.rows[np.where(share < 0.5, before, after)]
+            nearest[:, timeline.column] = X[:, timeline.column]
+            parts = function.centres, self.whitener, self.intercept_std
+            features = StaticFeatures(function.kernel.static, *parts)
+            change = features(X) - features(nearest)
+            variance += np.maximum(np.einsum("ij,ij->i", change @ self.covariance, change), 0)
+        return np.where(timeline.known(X), variance, self._typical)
+
+    @cached_property
+    def _typical(self) -> float:
+        return float(np.median(self.held_out))
+
+
+def _between(known: Places, places: Places) -> tuple[Indices, Indices, Floats]:
+    """Return the known places of the same sensor on each side, and the share of the way between."""
+    after = np.searchsorted(known, places).clip(1, len(known) - 1)
+    before = np.where(known[after - 1].real == places.real, after - 1, after)
+    after = np.where(known[after].real == places.real, after, before)
+    width = (known[after] - known[before]).imag
+    return before, after, ((places - known[before]).imag / np.maximum(width, 1e-300)).clip(0, 1)
+
+
+def leave_one_out(
+    spec: ModelSpec, solution: Solution, smoothing: "Smoothing", sample: Sample
+) -> tuple[Floats, Floats, SeriesVariance]:
+    """Return f and its variance without each of the sample's rows, and that elsewhere."""
+    function = solution.function
+    assert isinstance(function, SeriesFunction)
+    space, found, at = smoothing.space, smoothing.found, smoothing.probes.rows
+    mean, variance = smoothing.held_out()
+    # The sandwich estimate, where the loss is not a likelihood.
+    gain = 1.0 if spec.noise else float(found.dual[at] @ found.dual[at] / found.precision[at].sum())
+    at_rows = gain * variance * smoothing.noise * found.precision
+    variance, size, trend = gain * variance, space.static_states, space.trend_only
+    places = function.timeline.places(space.X[trend])
+    posterior = SeriesVariance(
+        function,
+        space.static.whitener,
+        space.static.intercept_std,
+        gain * (np.eye(size) - found.information[:size, :size]),
+        at_rows[~trend],
+        variance[~trend],
+        np.column_stack([places.real, places.imag]),
+        variance[trend],
+    )
+    means, variances = np.full((2, len(sample.rows.y)), np.nan)
+    means[smoothing.order], variances[smoothing.order] = mean[at], variance[at]
+    others = np.flatnonzero(np.isnan(means))
+    means[others], variances[others] = (
+        function(sample.rows.x[others]),
+        posterior(sample.rows.x[others]),
+    )
+    return means, variances, posterior
+
+
+def forecasts(smoothing: "Smoothing") -> tuple[Indices, Floats]:
+    """Return the sample's later rows, and f at each from the rows before its stretch alone.
+
+    A stretch is as long as the timeline's horizon.
+    """
+    space, timeline = smoothing.space, smoothing.space.kernel.temporal_terms[0].timeline
+    places, rows = timeline.places(space.X), smoothing.probes.rows
+    count = int(np.clip(_FORECAST_SHARE * timeline.span / timeline.horizon, 1, _MOST_ORIGINS))
+    to_go = (timeline.span - timeline.step / 2 - places.imag) / timeline.horizon
+    stretch = np.floor(to_go).clip(-1, count)
+    # Long stretches that are not tested are cut, to bound the memory.
+    cuts = (np.diff(stretch) != 0) | (np.diff(places.real) != 0)
+    cuts |= (stretch[1:] == count) & (np.arange(1, len(stretch)) % 2048 == 0)
+    edges = np.r_[0, np.flatnonzero(cuts) + 1, len(stretch)].tolist()
+    stretches = [slice(*pair) for pair in pairwise(edges)]
+    values = np.concatenate([*space.forecasts(smoothing.y, smoothing.noise, stretches)])
+    # A sensor that starts within a stretch has no past to go by.
+    starts = np.repeat(edges[:-1], np.diff(edges))[rows]
+    first = rows[np.searchsorted(places.real[rows], places.real[rows])]
+    tested = (stretch[rows] >= 0) & (stretch[rows] < count) & (first < starts)
+    return smoothing.order[tested], values[rows[tested]]

@@ -1,0 +1,115 @@
+"""A function with temporal terms: a sum over all the rows, evaluated without visiting them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steadfit._linalg.backend import Array, Floats, Indices, like, to_numpy
+from steadfit._linalg.threads import parallel_map, slices
+from steadfit._model.solution import Function
+from steadfit._model.terms.temporal import AMPLITUDE, TemporalTerm, decays
+from steadfit._model.timeline import Places, Timeline
+
+_RUN_ROWS, _STRETCH_RUNS, _QUERIES = 32, 256, 1024
+
+
+@dataclass(frozen=True)
+class SeriesFunction(Function):
+    """Adds Σᵢ k(x, rowsᵢ) weightsᵢ over the temporal terms to a function of the static ones.
+
+    The rows are in the timeline's order, and are cut into runs. All the rows before a run act on it
+    through one sum for each state, and so do all those after it. Where a time or a sensor is not
+    known, each term gives its mean over the rows instead, which is in `means`.
+    """
+
+    rows: Floats
+    weights: Floats
+    means: Floats
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.kernel.temporal_terms[0].timeline
+
+    @cached_property
+    def static(self) -> Function:
+        return Function(self.kernel.static, self.centres, self.dual, self.coef, self.intercept)
+
+    def __call__(self, X: Array, precision: str = "float64") -> Array:
+        cells = to_numpy(X).astype(float, copy=False)
+        return like(self.static(cells) + self.temporal(cells).sum(axis=1), X, "float64")
+
+    def trend(self, X: Floats) -> Floats:
+        """Return f without its seasons and its short memory."""
+        lasting = [term.component == "trend" for term in self.kernel.temporal_terms]
+        return self.static(X) + self.temporal(X) @ np.array(lasting)
+
+    def temporal(self, X: Floats) -> Floats:
+        """Return a column for each temporal term."""
+        terms, places = self.kernel.temporal_terms, self.timeline.places(X)
+        run = np.maximum(np.searchsorted(self._starts, places, "right") - 1, 0)
+        values, order = np.empty((len(X), len(terms))), np.argsort(run, kind="stable")
+        for some in (order[each] for each in slices(len(X), _QUERIES) if len(X)):
+            touched, which = np.unique(run[some], return_inverse=True)
+            rows, weights = self._runs(touched)
+            for index, term in enumerate(terms):
+                own, near = term.features(X[some]).T, _features(term, rows)
+                inner = term.covariance(own[:, :, None], near[:, which, 1:-1])
+                found = np.einsum("ij,ij->i", inner, weights[which])
+                before, after = (sums[run[some]] for sums in self._sums[index])
+                states = before * decays(term, own, near[:, which, 0])
+                states += after * decays(term, own, near[:, which, -1])
+                found += (states * term.loadings(own)).sum(axis=1)
+                values[some, index] = np.where(own[AMPLITUDE] > 0, found, self.means[index])
+        return values
+
+    @cached_property
+    def _starts(self) -> Places:
+        return self.timeline.places(self.rows[::_RUN_ROWS])
+
+    def _runs(self, runs: Indices) -> tuple[Floats, Floats]:
+        """Return the rows of some runs with one more at each end, and the runs' own weights."""
+        at = runs[:, None] * _RUN_ROWS + np.arange(-1, _RUN_ROWS + 1)
+        inside = at.clip(0, len(self.rows) - 1)
+        return self.rows[inside], (self.weights[inside] * (at == inside))[:, 1:-1]
+
+    @cached_property
+    def _sums(self) -> list[tuple[Floats, Floats]]:
+        """For each term and run, a Σ h α exp(−c τ) over earlier rows, and over later ones.
+
+        τ is the time to the row just before the run, or to that just after it.
+        """
+        runs = np.arange(len(self._starts))
+
+        def of_term(term: TemporalTerm) -> tuple[Floats, Floats]:
+            parts = [
+                _run_sums(term, *self._runs(runs[at])) for at in slices(len(runs), _STRETCH_RUNS)
+            ]
+            forward, onward, backward, back = map(np.concatenate, zip(*parts, strict=True))
+            return _carried(forward, onward), _carried(backward[::-1], back[::-1])[::-1]
+
+        return parallel_map(of_term, self.kernel.temporal_terms)
+
+
+def _features(term: TemporalTerm, rows: Floats) -> Floats:
+    return term.features(rows.reshape(-1, rows.shape[-1])).T.reshape(-1, *rows.shape[:-1])
+
+
+def _run_sums(term: TemporalTerm, rows: Floats, weights: Floats) -> Sequence[Floats]:
+    """Return each run's sum at its last row with the decay over the run; then both backwards."""
+    near = _features(term, rows)
+    own, loaded = near[:, :, 1:-1], term.loadings(near[:, :, 1:-1]) * weights[..., None]
+    found = []
+    for end, beyond in ((-2, 0), (1, -1)):
+        sums = np.einsum("ijk,ijk->ik", loaded, decays(term, own, near[:, :, end, None]))
+        found += [sums * term.states[0], decays(term, near[:, :, end], near[:, :, beyond])]
+    return found
+
+
+def _carried(added: Floats, decay: Floats) -> Floats:
+    """Return s with s₀ = 0 and sⱼ₊₁ = decayⱼ sⱼ + addedⱼ."""
+    sums = np.zeros(added.shape)
+    for index in range(len(added) - 1):
+        sums[index + 1] = decay[index] * sums[index] + added[index]
+    return sums

@@ -1,0 +1,183 @@
+"""The solver for a series: iteratively reweighted least squares, each step by a Kalman smoother.
+
+A term of short memory can pass through a wrong value, which then has no residual to show. So under
+the default loss a row's weight comes from its leave-one-out residual, by the tuner's E-step. Under
+any other loss the steps minimise the objective itself.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from steadfit._data.rows.base import Block
+from steadfit._linalg.backend import Floats, Indices, Mask
+from steadfit._linalg.semiseparable import Smoothed
+from steadfit._linalg.threads import parallel_map
+from steadfit._model.noise import NoiseModel
+from steadfit._model.recording import among
+from steadfit._model.series import SeriesFunction
+from steadfit._model.solution import Function, Solution, Status
+from steadfit._model.spec import ModelSpec
+from steadfit._solvers.base import floored
+from steadfit._solvers.probes import Probes, with_probes
+from steadfit._solvers.state_space import UNSEEN, StateSpace, StaticFeatures
+from steadfit._tuning.expectation import HeldOut, expectation
+from steadfit._tuning.series.start import SeriesStart
+from steadfit.losses import KinkedLoss, Rounded
+
+_MOST_E_STEPS, _E_STEP_ROWS = 6, 20_000
+_LONG_SERIES, _LONG_E_STEPS = 200_000, 2
+_SETTLED = 0.002  # the share of the rows whose weight may still change by a factor of three
+_NEIGHBOURHOOD = 5  # rows, among which only the most surprising may lose its weight in one step
+_MOST_STEPS, _TOLERANCE, _ROUNDING = 200, 1e-6, 1e-3
+_LEAST_NOISE = 1e-9
+_MEAN_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The last step: the Gaussian rows with the probes among them, and what the smoother found."""
+
+    space: StateSpace
+    probes: Probes
+    order: Indices
+    """The sample's rows that were seen, in the timeline's order."""
+    faults: Mask
+    y: Floats
+    noise: Floats
+    found: Smoothed
+
+    @property
+    def fitted(self) -> Floats:
+        return self.y - self.noise * self.found.dual
+
+    def held_out(self) -> tuple[Floats, Floats]:
+        """Return f and its variance at each row and probe, without that one."""
+        total = 1 / self.found.precision
+        return self.y - self.found.dual * total, np.maximum(total - self.noise, 0)
+
+    def function(self) -> SeriesFunction:
+        space, found = self.space, self.found
+        static = space.static.coefficients(found.adjoint[: space.static_states])
+        # Probes have a weight too slight to matter, unless it is left out of a sum that cancels.
+        kept = ~space.trend_only
+        rows = space.X[kept], found.dual[kept], np.zeros(len(space.kernel.temporal_terms))
+        function = SeriesFunction(space.kernel, space.static.centres, *static, *rows)
+        some = np.linspace(0, len(self.order) - 1, _MEAN_ROWS).astype(np.intp)
+        function.means[:] = function.temporal(space.X[self.probes.rows[some]]).mean(axis=0)
+        return function
+
+
+class _Gaussian(NamedTuple):
+    """For each row, the target and the noise variance of one that pulls the fit as it does."""
+
+    y: Floats
+    noise: Floats
+
+
+def solve_series(
+    spec: ModelSpec,
+    rows: Block,
+    start: SeriesStart,
+    on_step: Callable[[Callable[[], Function]], bool],
+) -> tuple[Solution, Smoothing]:
+    """`rows` are all those of the sample."""
+    kernel, order, objective = spec.kernel, start.order, spec.objective
+    seen, inliers = rows.take(order), start.start.inliers[order]
+    variance = spec.noise.typical_variance if spec.noise else start.start.variance
+    static = StaticFeatures.of(kernel.static, rows.x, variance, spec.fit_intercept)
+    X, probes = with_probes(kernel.temporal_terms[0].timeline, seen.x)
+    space = StateSpace(kernel, static, X, probes.trend_only)
+    guess = spec.transform(start.start.fitted[order])
+
+    def smoothed(gaussian: _Gaussian) -> Smoothing:
+        y, noise = np.zeros(len(X)), np.full(len(X), UNSEEN)
+        y[probes.rows], noise[probes.rows] = gaussian.y, gaussian.noise.clip(_LEAST_NOISE, UNSEEN)
+        return Smoothing(space, probes, order, start.faults, y, noise, space.smooth(y, noise))
+
+    working = spec.working(float(rows.weight.sum()), seen)
+    if spec.noise is None:
+        steps = _descent(spec, working, guess, smoothed)
+    else:
+        steps = _expectations(spec, spec.noise, seen, guess, inliers, smoothed)
+    count, status = 0, Status.UNCONVERGED
+    for smoothing, converged in steps:
+        count, status = count + 1, Status.of(converged)
+        if on_step(smoothing.function):
+            status = Status.STOPPED
+            break
+    function, fitted = smoothing.function(), np.empty(len(rows.y))
+    others = np.setdiff1d(np.arange(len(fitted)), order, assume_unique=True)
+    fitted[order], fitted[others] = smoothing.fitted[probes.rows], function(rows.x[others])
+    norm = float(smoothing.found.dual @ smoothing.fitted)
+    value = objective(working, fitted[order], norm)
+    return Solution(function, status, "kalman", count, value, norm, fitted), smoothing
+
+
+def _descent(
+    spec: ModelSpec, rows: Block, fitted: Floats, smoothed: Callable[[_Gaussian], Smoothing]
+) -> Iterator[tuple[Smoothing, bool]]:
+    """Yield each step of majorisation–minimisation, and whether it is the last."""
+    objective, before = replace(spec.objective, rounding=_ROUNDING), np.inf
+    if isinstance(objective.loss, KinkedLoss):
+        objective = replace(objective, loss=Rounded(objective.loss, _ROUNDING))
+    losses = objective.losses(rows, fitted)
+    for _ in range(_MOST_STEPS):
+        curvature = floored(losses.curvature, rows.weight)
+        target = fitted - losses.gradient / curvature
+        smoothing = smoothed(_Gaussian(target, 2 * objective.regularization / curvature))
+        fitted = smoothing.fitted[smoothing.probes.rows]
+        losses = objective.losses(rows, fitted)
+        penalty = objective.regularization * float(smoothing.found.dual @ smoothing.fitted)
+        gain, before = before - losses.total - penalty, losses.total + penalty
+        yield smoothing, (converged := abs(gain) <= _TOLERANCE * (losses.magnitude + penalty))
+        if converged:
+            return
+
+
+def _expectations(
+    spec: ModelSpec,
+    noise: NoiseModel,
+    rows: Block,
+    guess: Floats,
+    inliers: Mask,
+    smoothed: Callable[[_Gaussian], Smoothing],
+) -> Iterator[tuple[Smoothing, bool]]:
+    """Yield the smoothing of the start's inliers, and that after each E-step."""
+    recording, y = spec.recording, spec.transform(rows.y).clip(-1e30, 1e30)
+    variance = noise.variance(rows.x, None, rows.weight)
+    variance += among(rows.y, recording.ties) * noise.tie_variance
+    # A row's pull is in proportion to its weight, whatever that says of its noise.
+    share = rows.weight / (recording.replicate_weight or noise.typical_weight)
+    share *= noise.of_weight(rows.weight)
+    gaussian = _Gaussian(np.where(inliers, y, guess), np.where(inliers, variance / share, UNSEEN))
+    parts = np.array_split(np.arange(len(y)), -(-len(y) // _E_STEP_ROWS))
+
+    def of_part(mean: Floats, of_fit: Floats, at: Indices) -> tuple[Floats, Floats]:
+        g, values = spec.transform, rows.y[at]
+        error = g.standardise(values).clip(-1e30, 1e30) - g.standardise(g.inverse(mean[at]))
+        recorded = recording.sides(values), recording.replicates(rows.weight[at])
+        seen = y[at] - mean[at], error, g.derivative(values), variance[at], of_fit[at]
+        found = expectation(noise, HeldOut(*seen, *recorded))[1]
+        return y[at] + found.shift, 1 / (found.precision * share[at] + 1 / UNSEEN)
+
+    for _ in range(_MOST_E_STEPS if len(y) < _LONG_SERIES else _LONG_E_STEPS):
+        smoothing = smoothed(gaussian)
+        yield smoothing, True
+        mean, of_fit = (each[smoothing.probes.rows] for each in smoothing.held_out())
+        found = parallel_map(partial(of_part, mean, of_fit), parts)
+        target, proposed = map(np.concatenate, zip(*found, strict=True))
+        # A wrong value that still has weight makes its neighbours look wrong too.
+        had_weight = gaussian.noise < variance / share + 10 * of_fit
+        surprise = np.abs(y - mean) / np.sqrt(variance + of_fit) * had_weight
+        shadowed = had_weight & (surprise < maximum_filter1d(surprise, _NEIGHBOURHOOD))
+        proposed = np.where(shadowed, np.minimum(proposed, 2 * gaussian.noise), proposed)
+        before, after = (1 / (each + of_fit) for each in (gaussian.noise, proposed))
+        changed = np.abs(after - before) > 0.5 / (variance / share + of_fit)
+        if changed.mean() < _SETTLED:
+            return
+        gaussian = _Gaussian(np.where(proposed < UNSEEN / 2, target, mean), proposed)

@@ -1,0 +1,219 @@
+"""Which periods a series has: first those of the calendar, then the peaks of its periodogram.
+
+Each one that is found is subtracted before the next is sought, since gaps and scattered times give
+a strong season many aliases.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from steadfit._data.columns import Column
+from steadfit._linalg.backend import Floats, Mask
+from steadfit._model.calendar import DAY, HOUR, MONTH, WEEK, YEAR, Cycle
+from steadfit._model.timeline import Timeline
+from steadfit._tuning.series.profiles import profile
+from steadfit._tuning.series.spectrum import Spectrum, Whitening, combined, log_p_value
+
+_CALENDAR = DAY, WEEK, YEAR, MONTH
+_LEVEL = 0.003  # of each test
+_MOST_PERIODS, _MOST_FAILURES = 5, 2
+_CALENDAR_CYCLES, _FOUND_CYCLES = 1.7, 3.5  # that the span must hold
+_TESTED_HARMONICS, _FITTED_HARMONICS = 5, 6
+_MOST_DIVISOR = 8  # the highest peak may be such a harmonic of the period
+_LEAST_RATIO = 7.0  # of a peak to the rough background; no lower one can be significant
+_RIVALS, _RIVAL_SHARE = 6, 0.5  # aliases: peaks with this share of the highest one's power
+_ISOLATED = 30  # times its neighbours' power makes a high harmonic a period of its own
+_NEAR, _SIDEBAND = 2.0, 0.04  # a drifting harmonic spreads by so much, or this share of the first
+_FITTED_ROWS, _NEWTON_STEPS = 20_000, 4
+_ROUND_DEVIATIONS = 3  # within which a period is taken for a whole number of steps or hours
+_TRIMMED = 0.02  # of the times at each end, which may be wild
+
+
+def find_cycles(timeline: Timeline, column: Column, X: Floats, y: Floats) -> tuple[Cycle, ...]:
+    """The rows are in the timeline's order, and y is without the other columns' effects."""
+    time = timeline.time(X)
+    low, high = np.quantile(time, [_TRIMMED, 1 - _TRIMMED])
+    if not (
+        bulk := (high - timeline.span * 1.5 <= time) & (time <= low + timeline.span * 1.5)
+    ).all():
+        X, y, time = X[bulk], y[bulk], time[bulk]
+    first = np.diff(timeline.sensor(X), prepend=-1) != 0
+    whitening = Whitening.of(timeline, time, first, y)
+    search = _Search(timeline, column, X, y, whitening, whitening.spectrum(y))
+    for length in _CALENDAR if column.kind == "date" else ():
+        search.try_calendar(length)
+    failures: list[float] = []
+    while len(search.cycles) < _MOST_PERIODS and len(failures) < _MOST_FAILURES:
+        if (frequency := search.highest_peak(failures)) is None:
+            break
+        if not search.try_peak(frequency):
+            failures.append(frequency)
+    return tuple(sorted(search.cycles, key=lambda cycle: cycle.length))
+
+
+def cycle_of(timeline: Timeline, column: Column, length: float) -> Cycle:
+    """Return the cycle of a length, in local time if it is one of the calendar or divides a day."""
+    by_calendar = column.kind == "date" and (length in _CALENDAR or not DAY % length)
+    return Cycle(timeline.column, length, timeline.origin, column.zone if by_calendar else None)
+
+
+@dataclass
+class _Search:
+    """`y` and its `spectrum` are without the cycles found so far."""
+
+    timeline: Timeline
+    column: Column
+    X: Floats
+    y: Floats
+    whitening: Whitening
+    spectrum: Spectrum
+    cycles: list[Cycle] = field(default_factory=list)
+
+    def explained(self, frequency: Floats) -> Mask:
+        """Mark the frequencies near a harmonic of a known cycle."""
+        near = np.zeros(np.shape(frequency), dtype=bool)
+        for first in (self.timeline.span / cycle.length for cycle in self.cycles):
+            harmonic = np.maximum(np.rint(frequency / first), 1)
+            reach = max(min(_NEAR, first / 4), _SIDEBAND * first)
+            near |= np.abs(frequency - harmonic * first) < reach
+        return near
+
+    def without(self, cycle: Cycle) -> tuple[Floats, Spectrum]:
+        left = self.y - profile(self.timeline, cycle, self.X, self.y)
+        return left, self.whitening.spectrum(left)
+
+    def log_p_values(self, frequencies: Floats, noise: Spectrum) -> list[float]:
+        tested = frequencies[frequencies <= self.whitening.highest * 1.01]
+        backgrounds = [(f, *noise.background(f)) for f in tested[~self.explained(tested)]]
+        return [log_p_value(self.spectrum.at(f) / level, count) for f, level, count in backgrounds]
+
+    def is_significant(self, log_p: list[float], level: float) -> bool:
+        """Whether the harmonics are together, or the strongest alone."""
+        return combined(log_p, level / 2) or min(log_p, default=0) < np.log(
+            level / 2 / _TESTED_HARMONICS
+        )
+
+    def try_calendar(self, length: float) -> None:
+        first = self.timeline.span / length
+        if first < _CALENDAR_CYCLES or length < 1.9 * self.timeline.step * self.timeline.regular:
+            return
+        harmonics = first * np.arange(1, _TESTED_HARMONICS + 1)
+        log_p = self.log_p_values(harmonics, self.spectrum)
+        if length == MONTH:
+            # Its harmonics are the year's too, and count if they stand above those beside them.
+            log_p = log_p or [-np.inf] * any(map(self.is_isolated, harmonics, [first / 12] * 5))
+        if self.is_significant(log_p, _LEVEL):
+            self.accept(cycle_of(self.timeline, self.column, length))
+
+    def is_isolated(self, frequency: float, spacing: float) -> bool:
+        """Whether a harmonic stands far above its neighbours, which lie `spacing` apart."""
+        if frequency > self.whitening.highest:
+            return False
+        beside = max(self.spectrum.at(frequency + by * spacing) for by in (-2, -1, 1, 2))
+        floor = self.spectrum.background(frequency)[0]
+        return self.spectrum.at(frequency) > _ISOLATED * max(beside, floor)
+
+    def accept(self, cycle: Cycle) -> None:
+        """Add a cycle and, if one of its high harmonics stands alone, that one's too."""
+        first, found = self.timeline.span / cycle.length, [cycle]
+        high = np.arange(_MOST_DIVISOR + 1, int(self.whitening.highest / first) - 1)
+        high = high[~self.explained(first * high)]
+        if len(high):
+            powers = self.spectrum.power[np.rint(first * high / self.spectrum.spacing).astype(int)]
+            strongest = int(high[powers.argmax()])
+            length = cycle.length / strongest
+            if self.is_isolated(first * strongest, first):
+                found.insert(0, cycle_of(self.timeline, self.column, length))
+        for each in found:
+            self.y = self.y - profile(self.timeline, each, self.X, self.y)
+        self.cycles += found
+        self.spectrum = self.whitening.spectrum(self.y)
+
+    def highest_peak(self, failures: list[float]) -> float | None:
+        ratios = self.spectrum.ratios()
+        peaks = np.flatnonzero(ratios > _LEAST_RATIO)
+        peaks = peaks[ratios[peaks] >= ratios[[peaks - 1, (peaks + 1) % len(ratios)]].max(axis=0)]
+        frequencies = peaks * self.spectrum.spacing
+        free = (frequencies >= _FOUND_CYCLES) & ~self.explained(frequencies)
+        for failure in failures:
+            free &= np.abs(frequencies - failure) > _NEAR
+        # The prior of a period is uniform in its logarithm.
+        merit = ratios[peaks[free]] - np.log(frequencies[free])
+        if not len(merit) or merit.max() < -np.log(_LEVEL) - 1:
+            return None
+        best = np.argsort(-merit)[: 1 if self.timeline.regular else _RIVALS]
+        rivals = frequencies[free][best[merit[best] >= _RIVAL_SHARE * merit.max()]]
+        if len(rivals) == 1:
+            return float(rivals[0])
+        fits = [self.refined(float(each), 1) for each in rivals]
+        return max(fits, key=lambda fit: fit[2] - np.log(fit[0]))[0]
+
+    def refined(self, frequency: float, count: int) -> tuple[float, float, float]:
+        """Fit so many harmonics to the innovations by Gauss–Newton in the frequency.
+
+        Return the frequency, its standard error and the log-likelihood.
+        """
+        whitening, innovations = self.whitening, self.whitening.innovations(self.y)
+        some = slice(None)
+        if len(innovations) > _FITTED_ROWS:
+            some = np.random.default_rng(0).integers(1, len(innovations), _FITTED_ROWS)
+        time, y = (
+            np.stack([whitening.time[some], np.roll(whitening.time, 1)[some]]),
+            innovations[some],
+        )
+        correlation, deviation = whitening.correlation[some], whitening.deviation[some]
+        rates = 2j * np.pi * np.arange(1, count + 1)[:, None]
+        error = 1.0
+        for _ in range(_NEWTON_STEPS):
+            now, before = np.exp(rates * frequency * time[:, None])
+            waves = (now - correlation * before) / deviation
+            basis = np.vstack([waves.real, waves.imag])
+            coef, residual = _least_squares(basis, y)
+            slopes = rates * (time[0] * now - correlation * time[1] * before) / deviation
+            slope = _least_squares(basis, coef @ np.vstack([slopes.real, slopes.imag]))[1]
+            frequency += float(np.clip(slope @ residual / (slope @ slope + 1e-300), -0.2, 0.2))
+            error = float(residual.std() / (np.linalg.norm(slope) + 1e-300))
+        return frequency, error, -len(y) * float(np.log(residual.std() + 1e-300))
+
+    def fundamental(self, frequency: float) -> Iterator[float]:
+        """Yield each fraction of a frequency whose other low harmonics are significant too."""
+        for divisor in range(2, min(_MOST_DIVISOR, int(frequency / _FOUND_CYCLES)) + 1):
+            others = [k for k in range(1, divisor + 3) if np.gcd(k, divisor) == 1]
+            log_p = self.log_p_values(frequency / divisor * np.array(others), self.spectrum)
+            # One other period that happens to lie there is not enough, unless it is the first.
+            if log_p and combined(log_p, _LEVEL / _MOST_DIVISOR**2):
+                if log_p[0] < np.log(_LEVEL) or combined(sorted(log_p)[1:], _LEVEL):
+                    yield frequency / divisor
+
+    def try_peak(self, peak: float) -> bool:
+        peak = self.refined(peak, 1)[0]
+        first = min(self.fundamental(peak), default=peak)
+        count = max(_FITTED_HARMONICS, round(peak / first))
+        count = max(min(count, int(self.whitening.highest / first), len(self.y) // 20), 1)
+        first, error, _ = self.refined(first, count)
+        cycle = self.rounded(self.timeline.span / first, error / first)
+        noise = self.without(cycle)[1]
+        log_p = self.log_p_values(np.array([peak]), noise)
+        tests = peak * np.log(max(self.whitening.highest / _FOUND_CYCLES, np.e))
+        if first < _FOUND_CYCLES or min(log_p, default=0) > np.log(_LEVEL / tests):
+            return False
+        self.accept(cycle)
+        return True
+
+    def rounded(self, length: float, error: float) -> Cycle:
+        """Return the cycle of a round length within this relative error, or else of the length."""
+        step, is_date = self.timeline.step * self.timeline.regular, self.column.kind == "date"
+        units = [unit for unit in (*(YEAR, DAY, HOUR) * is_date, step) if unit]
+        reach = _ROUND_DEVIATIONS * error * length
+        for unit in units:
+            whole = round(length / unit) * unit
+            if abs(whole - length) <= reach < unit / 4 and whole:
+                return cycle_of(self.timeline, self.column, whole)
+        return replace(cycle_of(self.timeline, self.column, length), zone=None)
+
+
+def _least_squares(basis: Floats, y: Floats) -> tuple[Floats, Floats]:
+    coef = np.linalg.lstsq(basis @ basis.T, basis @ y, rcond=1e-9)[0]
+    return coef, y - coef @ basis

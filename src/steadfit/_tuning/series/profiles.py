@@ -1,0 +1,99 @@
+"""Rough, robust estimates of a series' parts, from which the searches start."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from steadfit._data.columns import Column
+from steadfit._data.rows.base import Block
+from steadfit._linalg.backend import Floats, Indices
+from steadfit._linalg.quantiles import typical_size
+from steadfit._model.calendar import Cycle
+from steadfit._model.layout import Role, lay_out
+from steadfit._model.timeline import Timeline
+
+_BIN_ROWS, _LEAST_BINS, _SCATTERED_BINS = 5, 12, 48
+_PROFILE_ROWS = 200_000
+_FITTED_ROWS, _SEGMENTS, _MOST_SEGMENTS, _ROWS_PER_SEGMENT = 4000, 200, 8, 15
+_REWEIGHTINGS, _CAUCHY_SCALE, _RIDGE = 4, 3.5, 0.1  # the scale is in median absolute residuals
+_SAMPLED_SIZES = 20_000
+
+
+def winsorised(y: Floats) -> Floats:
+    """Return y in units of its bulk's width, and no more than one such width beyond the bulk."""
+    low, middle, high = np.quantile(
+        y[:: len(y) // _SAMPLED_SIZES + 1].clip(-1e300, 1e300), [0.08, 0.5, 0.92]
+    )
+    width = high - low or typical(y - middle) or 1.0
+    return (y.clip(low - width, high + width) - middle) / width
+
+
+def typical(values: Floats, level: float = 0.5) -> float:
+    """Return a quantile of the magnitudes that are not zero, from a sample of them."""
+    if len(values) > _SAMPLED_SIZES:
+        values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLED_SIZES)]
+    return typical_size(values, np.ones(len(values)), level)
+
+
+def running_median(values: Floats, rows: int) -> Floats:
+    return median_filter(values, min(rows, len(values) - 1) | 1, mode="mirror")
+
+
+def group_medians(groups: Indices, values: Floats) -> tuple[Indices, Floats]:
+    """Return the groups that have any value, and the median of each."""
+    ranked = values[np.lexsort((values, groups))]
+    counts = np.bincount(groups)
+    filled = np.flatnonzero(counts)
+    ends, counts = np.cumsum(counts)[filled], counts[filled]
+    return filled, (ranked[ends - 1 - counts // 2] + ranked[ends - counts + counts // 2]) / 2
+
+
+def profile(timeline: Timeline, cycle: Cycle, X: Floats, y: Floats) -> Floats:
+    """Return a season at ordered rows: by phase, the median of y less its running mean."""
+    steps = max(round(cycle.length / timeline.step), 2)
+    rows = steps if timeline.regular else max(steps, _SCATTERED_BINS)
+    per_cycle = len(y) / len(timeline.sensors) * cycle.length / timeline.span
+    detrended = y - _running_mean(y, round(per_cycle if timeline.regular else max(per_cycle, rows)))
+    bins = min(rows, max(len(y) // _BIN_ROWS, _LEAST_BINS))
+    phase, some = cycle.phase(X), slice(None)
+    if len(y) > _PROFILE_ROWS:
+        some = np.random.default_rng(0).integers(len(y), size=_PROFILE_ROWS)
+    # The bins are centred on the first row's phase, as regular times then all are.
+    position = (phase - phase[0] + 0.5 / bins) % 1 * bins
+    groups = position[some].astype(np.intp)
+    filled, medians = group_medians(groups, detrended[some])
+    centres = np.bincount(groups, position[some])[filled] / np.bincount(groups)[filled]
+    medians -= medians.mean()
+    around = np.r_[centres[-1] - bins, centres, centres[0] + bins]
+    return np.interp(position, around, np.pad(medians, 1, "wrap"))
+
+
+def _running_mean(y: Floats, rows: int) -> Floats:
+    """The window stays whole at the ends, and so holds a whole cycle."""
+    rows = int(np.clip(rows, 1, len(y)))
+    sums = np.cumsum(np.append(0, y))
+    return np.pad((sums[rows:] - sums[:-rows]) / rows, ((rows - 1) // 2, rows // 2), "edge")
+
+
+class AdditiveFit:
+    """A robust ridge regression on a few ramps of each number, and on each level."""
+
+    def __init__(self, rows: Block, columns: tuple[Column, ...]) -> None:
+        """The rows are in random order."""
+        rows = rows.take(slice(_FITTED_ROWS))
+        most = min(_SEGMENTS, len(rows.y) // _ROWS_PER_SEGMENT) // len(columns)
+        self.layout = lay_out(rows.x, columns, int(np.clip(most, 1, _MOST_SEGMENTS)))
+        basis = self.layout.expansion(rows.x) * (self.layout.role != Role.BEYOND)
+        basis, weight = np.column_stack([basis, np.full(len(basis), 100.0)]), np.ones(len(basis))
+        for _ in range(_REWEIGHTINGS):
+            gram = basis.T * weight @ basis + _RIDGE * np.eye(basis.shape[1])
+            coef = np.linalg.solve(gram, weight * rows.y @ basis)
+            residual = rows.y - basis @ coef
+            weight = 1 / (1 + (residual / (_CAUCHY_SCALE * typical(residual) + 1e-300)) ** 2)
+        self.coef, self.intercept = coef[:-1], 100 * coef[-1]
+
+    def __call__(self, X: Floats, without: int | None = None) -> Floats:
+        """Return the fit, or that without one column's effect."""
+        kept = (self.layout.expansion.column != without) & (self.coef != 0)
+        expansion = self.layout.expansion.only(kept)
+        parts = [expansion(X[run]) @ self.coef[kept] for run in expansion.blocks(X)]
+        return np.concatenate(parts) + self.intercept
