@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit._linalg.backend import Floats
+from steadfit._linalg.backend import Floats, Indices
 from steadfit._text import number
 
 HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
@@ -38,7 +38,8 @@ class Cycle:
         if self.zone is not None:
             values = local_time(values, self.zone)
             if self.length in (MONTH, YEAR):
-                month, share = _months(values)
+                month, day, length, _ = dates(values)
+                share = (day + values % DAY / DAY) / length
                 at = month % 12 + share
                 return share if self.length == MONTH else np.interp(at, range(13), _MONTH_STARTS)
         turns = (values - self.origin) / self.length
@@ -56,12 +57,12 @@ def local_time(seconds: Floats, zone: str) -> Floats:
     return seconds + (local.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() - whole) / 1000
 
 
-def _months(seconds: Floats) -> tuple[Floats, Floats]:
-    """Return the months since 1970, and the share of its month that each time has passed."""
+def dates(seconds: Floats) -> tuple[Indices, Indices, Indices, Indices]:
+    """Return the month since 1970, the day in it, its length and the weekday; all from 0."""
     days = np.floor(np.nan_to_num(seconds).clip(-_LATEST, _LATEST) / DAY).astype(np.int64)
     month = days.astype("M8[D]").astype("M8[M]")
     start, end = (each.astype("M8[D]").astype(np.int64) for each in (month, month + 1))
-    return month.astype(np.int64), ((seconds / DAY - start) / (end - start)).clip(0, 1)
+    return month.astype(np.intp), days - start, end - start, (days + 3) % 7
 
 
 def parse_duration(text: str) -> float | None:

@@ -21,7 +21,7 @@ from steadfit._model.terms.temporal import TemporalTerm, scaled_lag
 from steadfit._model.timeline import Timeline
 
 _WEIGHTS = {1: np.array([1.0]), 2: np.array([2.0, -1.0]), 3: np.array([2.5, -2.0, 0.5])}
-_VARIANCE_STD, _RANGE_STD = 3.0, 1.5  # prior deviations of their logarithms
+_PRIOR_STDS = 3.0, 1.5  # of the logarithms of the variance and the range
 # The share of the span from which the range of a rough and of a smooth process makes it a trend.
 _ROUGH_TREND, _SMOOTH_TREND = 0.15, 0.02
 
@@ -33,10 +33,18 @@ class Autoregressive(TemporalTerm):
     kind = "autoregressive"
     order: int
     range: float
+    prior_stds: tuple[float, float]
 
     @classmethod
-    def along(cls, timeline: Timeline, size: float, order: int, range_: float) -> Self:
-        return cls(cls.columns_of(timeline), timeline, size, False, order, range_)
+    def along(
+        cls,
+        timeline: Timeline,
+        size: float,
+        order: int,
+        range_: float,
+        prior_stds: tuple[float, float] = _PRIOR_STDS,
+    ) -> Self:
+        return cls(cls.columns_of(timeline), timeline, size, False, order, range_, prior_stds)
 
     @property
     def states(self) -> tuple[Floats, Floats]:
@@ -60,8 +68,8 @@ class Autoregressive(TemporalTerm):
 
     def priors(self) -> dict[str, Prior]:
         return {
-            "variance": priors.independent(1, _VARIANCE_STD),
-            "range": priors.independent(1, _RANGE_STD),
+            "variance": priors.independent(1, self.prior_stds[0]),
+            "range": priors.independent(1, self.prior_stds[1]),
         }
 
     def moved(self, offsets: Offsets) -> Self:

@@ -1,9 +1,10 @@
 """A season of any shape that may drift, with φ the phase:
 
-    k(x, x′) = v exp(−|t − t′| / ℓ) Σₖ wₖ cos 2πk(φ − φ′),      wₖ ∝ (1 + (k/κ)²)⁻ᵖ,      k ≥ 1.
+    k(x, x′) = v exp(−|t − t′| / ℓ) Σₖ wₖ cos 2πk(φ − φ′),      wₖ ∝ ((κ² + 1)/(κ² + k²))ᵖ + ε.
 
-That is a Matérn kernel on the circle without its constant, with a learned smoothness p. Phases are
-rounded to a fine grid, so that the sum is looked up in a table.
+That is a Matérn kernel on the circle, without its constant and with a learned smoothness p. The
+floor ε gives single phases a value of their own, as holidays need. Phases are rounded to a fine
+grid, so that the sum is looked up in a table.
 """
 
 from collections.abc import Iterator
@@ -28,17 +29,18 @@ _PHASE = 3
 _MOST_HARMONICS, _SCATTERED_HARMONICS = 500, 60
 _TUNING_GRID, _GRID = 2048, 2**16  # at least so many phases
 # Prior deviations, all of logarithms.
-_VARIANCE_STD, _CORNER_STD, _EXPONENT_STD, _RANGE_STD = 3.0, 1.5, 0.7, 2.0
+_VARIANCE_STD, _CORNER_STD, _EXPONENT_STD, _FLOOR_STD, _RANGE_STD = 3.0, 1.5, 0.7, 3.0, 2.0
 
 
 @dataclass(frozen=True)
 class Season(TemporalTerm):
-    """`corner` is κ, `exponent` p and `range` ℓ, which is infinite if it does not drift."""
+    """`corner` is κ, `exponent` p, `floor` ε and `range` ℓ, which is infinite if it does not drift."""
 
     kind = "season"
     cycle: Cycle
     corner: float
     exponent: float
+    floor: float
     range: float
     harmonics: Any
     """The k in the sum."""
@@ -50,11 +52,11 @@ class Season(TemporalTerm):
         timeline: Timeline,
         cycle: Cycle,
         size: float,
-        shape: tuple[float, float],
+        shape: tuple[float, float, float],
         range_: float,
         shared: bool = False,
     ) -> Self:
-        """`shape` is κ and p. Regular times allow harmonics up to their Nyquist frequency."""
+        """`shape` is κ, p and ε. Regular times allow harmonics up to their Nyquist frequency."""
         length = 365 * DAY if cycle.length == YEAR and cycle.zone is not None else cycle.length
         steps = max(round(length / timeline.step), 2)
         count = steps // 2 if timeline.regular else max(steps // 2, _SCATTERED_HARMONICS)
@@ -72,9 +74,13 @@ class Season(TemporalTerm):
     @cached_property
     def spectrum(self) -> Floats:
         """v wₖ"""
-        logs = -self.exponent * np.log1p((self.harmonics / self.corner) ** 2)
-        weights = np.exp(logs - logs.max())
+        weights = self._matern + self.floor
         return self.size * weights / weights.sum()
+
+    @property
+    def _matern(self) -> Floats:
+        ratios = (self.corner**2 + self.harmonics**2) / (self.corner**2 + 1)
+        return ratios**-self.exponent
 
     @cached_property
     def _table(self) -> Floats:
@@ -82,9 +88,11 @@ class Season(TemporalTerm):
 
     @cached_property
     def _slope_tables(self) -> list[Floats]:
-        """The table's derivatives in log κ and log p."""
-        squares = (self.harmonics / self.corner) ** 2
-        logs = self.exponent * np.array([2 * squares / (1 + squares), -np.log1p(squares)])
+        """The table's derivatives in log κ, log p and log ε."""
+        first, others = self.corner**2 + 1, self.corner**2 + self.harmonics**2
+        of_matern = np.array([2 * self.corner**2 * (1 / first - 1 / others), np.log(first / others)])
+        changes = [*self.exponent * self._matern * of_matern, self.floor + 0 * others]
+        logs = np.array(changes[: 2 + bool(self.floor)]) / (self._matern + self.floor)
         logs -= logs @ self.spectrum[:, None] / self.size
         return [self._tabulated(self.spectrum * each) for each in logs]
 
@@ -149,11 +157,12 @@ class Season(TemporalTerm):
             "variance": priors.independent(1, _VARIANCE_STD),
             "corner": priors.independent(1, _CORNER_STD),
             "exponent": priors.independent(1, _EXPONENT_STD),
+            "floor": priors.independent(int(self.floor > 0), _FLOOR_STD),
             "range": priors.independent(int(self.range < np.inf), _RANGE_STD),
         }
 
     def moved(self, offsets: Offsets) -> Self:
-        names = "size", "corner", "exponent", "range"
+        names = "size", "corner", "exponent", "floor", "range"
         pairs = zip(names, offsets.values(), strict=True)
         changes: dict[str, Any] = {n: getattr(self, n) * np.exp(by.sum()) for n, by in pairs}
         return replace(self, **changes)

@@ -41,6 +41,8 @@ _ANGLE_CYCLES = 2.0  # a number that spans no more of its period is an angle
 class Series(NamedTuple):
     timeline: Timeline
     cycles: tuple[Cycle, ...]
+    seasonal: bool
+    """Whether anything may recur, as holidays do."""
 
 
 Periods = Mapping[int, tuple[float, ...]] | None
@@ -107,7 +109,7 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
         else:
             cycles = tuple(cycle_of(timeline, column, p) for p in sorted(periods.get(index, ())))
         if cycles:
-            return Series(timeline, cycles)
+            return Series(timeline, cycles, True)
         if column.kind == "date":
             # Beside other columns, a smooth effect of the date is no reason to leave the usual model.
             alone = len(columns) == 1 + len(timeline.sensor_columns)
@@ -115,7 +117,7 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
         else:
             remembers = timeline.regular and _is_rough(partial)
         if remembers:
-            return Series(timeline, ())
+            return Series(timeline, (), periods is None)
     return None
 
 

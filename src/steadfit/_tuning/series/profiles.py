@@ -11,6 +11,10 @@ from steadfit._model.calendar import Cycle
 from steadfit._model.layout import Role, lay_out
 from steadfit._model.timeline import Timeline
 
+WINDOW = 9
+"""Rows in a running median."""
+
+_SPIKE = 4  # upper quintiles of the distance from that median
 _BIN_ROWS, _LEAST_BINS, _SCATTERED_BINS = 5, 12, 48
 _PROFILE_ROWS = 200_000
 _FITTED_ROWS, _SEGMENTS, _MOST_SEGMENTS, _ROWS_PER_SEGMENT = 4000, 200, 8, 15
@@ -52,7 +56,10 @@ def profile(timeline: Timeline, cycle: Cycle, X: Floats, y: Floats) -> Floats:
     steps = max(round(cycle.length / timeline.step), 2)
     rows = steps if timeline.regular else max(steps, _SCATTERED_BINS)
     per_cycle = len(y) / len(timeline.sensors) * cycle.length / timeline.span
-    detrended = y - _running_mean(y, round(per_cycle if timeline.regular else max(per_cycle, rows)))
+    local = running_median(y, WINDOW)
+    bound = _SPIKE * typical(y - local, 0.8)
+    window = round(per_cycle if timeline.regular else max(per_cycle, rows))
+    detrended = y - _running_mean(y.clip(local - bound, local + bound), window)
     bins = min(rows, max(len(y) // _BIN_ROWS, _LEAST_BINS))
     phase, some = cycle.phase(X), slice(None)
     if len(y) > _PROFILE_ROWS:

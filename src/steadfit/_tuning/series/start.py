@@ -7,11 +7,14 @@ import numpy as np
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices, Mask
+from steadfit._model.calendar import DAY, WEEK
 from steadfit._model.timeline import Places
 from steadfit._model.transform import TargetTransform
 from steadfit._tuning.series.changes import excursions, jumps, stuck_runs
 from steadfit._tuning.series.detection import Series
+from steadfit._tuning.series.holidays import find_holidays
 from steadfit._tuning.series.profiles import (
+    WINDOW,
     AdditiveFit,
     group_medians,
     profile,
@@ -20,10 +23,11 @@ from steadfit._tuning.series.profiles import (
 )
 from steadfit._tuning.start import Start
 
-_WINDOW, _SCALE_WINDOW = 9, 31  # rows
+_SCALE_WINDOW = 31  # rows
 _AGREEMENT = 4.0  # median absolute steps between rows: 3.8 deviations of white noise
 _LOG_GAIN = 0.03  # in log density for each row
 _COMPARED_ROWS = 20_000
+_DAILY, _HOLIDAY_WINDOW = 0.1, 21  # a step this near a day, and rows
 _FAR = 1e6
 
 
@@ -37,6 +41,8 @@ class SeriesStart(NamedTuple):
     breaks: Places
     level_variance: float
     season_variances: list[float]
+    holidays: Indices
+    holiday_variance: float
     remainder: Floats
     """Of the ordered rows, without wrong values, seasons, levels and the other columns' effects."""
 
@@ -62,15 +68,21 @@ def series_start(
         explained += fit(X, without=timeline.column)
     filled, medians = group_medians(sensor, z - explained) if sensor[-1] else ([0], np.zeros(1))
     explained += medians[np.searchsorted(filled, sensor)]
-    seasons = []
-    for cycle in series.cycles:
+    seasons, holidays, of_holidays = [], np.zeros(0, np.intp), np.zeros(len(z))
+    column = columns[timeline.column]
+    is_daily = column.kind == "date" and abs(timeline.step / DAY - 1) < _DAILY and series.seasonal
+    # Holidays are sought after the week's season and before the year's, which would blur them.
+    for cycle in [*(each for each in series.cycles if each.length <= WEEK), None, *(each for each in series.cycles if each.length > WEEK)]:
         left = (z - explained) / amplitude
-        local = running_median(left, _WINDOW)
-        bound = 3 * typical(left - local, 0.9)
-        seasons.append(profile(timeline, cycle, X, left.clip(local - bound, local + bound)))
-        explained += seasons[-1] * amplitude
+        if cycle is not None:
+            seasons.append(profile(timeline, cycle, X, left))
+            explained += seasons[-1] * amplitude
+        elif is_daily:
+            residual = left - running_median(left, _HOLIDAY_WINDOW)
+            holidays, of_holidays = find_holidays(X[:, timeline.column], column.zone, residual)
+            explained += of_holidays * amplitude
     left = (z - explained) / amplitude
-    local, steps = running_median(left, _WINDOW), np.abs(np.diff(left, prepend=left[0]))
+    local, steps = running_median(left, WINDOW), np.abs(np.diff(left, prepend=left[0]))
     step = typical(steps)
     inliers = np.abs(left - local) <= _AGREEMENT * np.maximum(
         running_median(steps, _SCALE_WINDOW), step
@@ -102,6 +114,8 @@ def series_start(
         (places[at - 1] + places[at]) / 2,
         float(np.mean(levels**2)) / unit**2 if len(levels) else 0.0,
         [float(season.var()) / unit**2 for season in seasons],
+        holidays,
+        float(of_holidays @ of_holidays / max(np.count_nonzero(of_holidays), 1)) / unit**2,
         (cleaned - shifts)[~brief] / unit,
     )
 
@@ -113,7 +127,7 @@ def _transform(y: Floats, may_transform: bool) -> TargetTransform:
     plain = TargetTransform(middle, typical(y[some] - middle) or 1.0)
     if not may_transform:
         return plain
-    local = running_median(y, _WINDOW)[some]
+    local = running_median(y, WINDOW)[some]
     log = TargetTransform.logarithmic(local) if (local * middle > 0).all() else None
     if log is None:
         return plain

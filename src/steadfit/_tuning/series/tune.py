@@ -15,6 +15,7 @@ from steadfit._model.recording import Recording
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.autoregressive import Autoregressive
 from steadfit._model.terms.base import Term
+from steadfit._model.terms.holiday import Holiday
 from steadfit._model.terms.level import Level
 from steadfit._model.terms.season import Season
 from steadfit._options import Options
@@ -33,7 +34,8 @@ _RADIUS = 1.0  # spreads of the other columns over which the curve may change
 _LEAST_SHARE = 1e-3  # of the noise's variance, with which any term starts
 # Initial values. Shapes are κ and p; ranges are in steps, in spans and in cycles.
 _SMOOTH_RANGE, _TREND_RANGE, _DRIFT_RANGE, _LASTING_RANGE = 3.0, 0.3, 3.0, 3.0
-_SHARP_SHAPE, _SMOOTH_SHAPE, _DRIFT_SHARE = (1.5, 1.3), (1.5, 2.0), 0.1
+_WALK_RANGE, _WALK_STDS, _WALK = 1.0, (1.0, 0.2), 4.0
+_SHARP_SHAPE, _SMOOTH_SHAPE, _DRIFT_SHARE = (1.5, 1.5, 1e-3), (1.5, 2.0, 0.0), 0.1
 _OMITTED = 0.02  # of the variance of a held-out row: what the harmonics left out may add to it
 _MOST_STATES = 600
 
@@ -73,7 +75,7 @@ def tune_series(
     has_others = bool(len(layout.coordinate_column) or angles)
     terms = usual_terms(data, _RADIUS, angles + series.cycles[: int(has_others)])
     terms = [term for term in terms if len(term.columns)]
-    terms += _temporal_terms(series, found)
+    terms += _temporal_terms(series, found, columns[timeline.column].zone)
     search = _PatchSearch(data, terms, start, family, intercept)
     search.run(on_round)
     noise = search.noise()
@@ -93,21 +95,26 @@ def _layout(
     return lay_out(hidden(X, unseen), columns, segments_for(max(len(columns), 4), len(X)), major)
 
 
-def _temporal_terms(series: Series, found: SeriesStart) -> list[Term]:
+def _temporal_terms(series: Series, found: SeriesStart, zone: str) -> list[Term]:
     """Share the remainder's variance among the terms by the time over which it changes."""
     timeline, noise, remainder = series.timeline, found.start.variance, found.remainder
     rows_each = len(remainder) // len(timeline.sensors)
     slow = running_median(remainder, max(rows_each // 8, 1))
     fast, least = remainder - slow, _LEAST_SHARE * noise + 1e-12
     memory = max(float(fast.var()) - noise, noise / 10, least)
+    trend = float(slow.var()) + least
+    walk = _walk_rate(remainder, rows_each) * rows_each * _WALK_RANGE / 2 + least
     reach = _correlation_length(fast, rows_each) * timeline.step
     terms: list[Term] = [
-        Autoregressive.along(timeline, float(slow.var()) + least, 2, _TREND_RANGE * timeline.span),
+        Autoregressive.along(timeline, trend, 2, _TREND_RANGE * timeline.span),
+        Autoregressive.along(timeline, walk, 1, _WALK_RANGE * timeline.span, _WALK_STDS),
         Autoregressive.along(timeline, memory / 2, 1, 2 * reach),
         Autoregressive.along(timeline, memory / 2, 3, reach / 2),
     ]
     if found.level_variance:
         terms.append(Level.along(timeline, found.level_variance, found.breaks))
+    if len(found.holidays):
+        terms.append(Holiday.along(timeline, found.holiday_variance, zone, found.holidays))
     for cycle, variance in zip(series.cycles, found.season_variances, strict=True):
         size, lasting = variance + least, _LASTING_RANGE * timeline.span
         drift = min(_DRIFT_RANGE * cycle.length, timeline.span)
@@ -116,6 +123,16 @@ def _temporal_terms(series: Series, found: SeriesStart) -> list[Term]:
         if len(timeline.sensors) > 1:
             terms.append(Season.along(timeline, cycle, size, _SHARP_SHAPE, np.inf, shared=True))
     return terms
+
+
+def _walk_rate(values: Floats, rows: int) -> float:
+    """Return the largest variance for each row that the variogram allows a random walk.
+
+    Chance often halves the variogram at long lags, where it rests on few independent steps.
+    """
+    lags = np.unique(np.geomspace(1, max(rows // 8, 1), 8).astype(int))
+    rates = np.array([np.var(values[lag:] - values[:-lag]) / lag for lag in lags])
+    return float(np.min(rates * np.exp(_WALK * np.sqrt(lags / rows))))
 
 
 def _correlation_length(values: Floats, most: int) -> float:
