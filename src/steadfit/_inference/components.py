@@ -46,10 +46,11 @@ class Components:
     def _labels(self) -> list[str]:
         """The part that each basis function, each static kernel and each temporal term goes to."""
         kernel = self.spec.kernel
-        return [
+        labels = [
             *map(self._of_column, kernel.basis_columns),
             *map(self._of_term, kernel.kernel_terms),
         ]
+        return labels + ["short memory"] * (kernel.timeline is not None)
 
     @cached_property
     def names(self) -> list[str]:
@@ -69,7 +70,7 @@ class Components:
             parts = [covariance(coordinates[run, own], None, None) @ function.dual for run in runs]
             values.append(np.concatenate(parts)[:, None])
         if isinstance(function, SeriesFunction):
-            values.append(function.temporal(X))
+            values += [function.temporal(X), function.delayed(X)[:, None]]
         parts = np.hstack(values) @ (np.array(self._labels)[:, None] == np.array(self.names))
         base, change = parts[:, 0] + function.intercept, parts[:, 1:].sum(axis=1)
         curve = self.spec.prediction(base + change)

@@ -57,7 +57,7 @@ class SeriesVariance:
             steps = (known[after] - known[before]).imag / timeline.step
             rise = sum(self.held_out[at] - self.at_rows[at] for at in (before, after)) / 2
             variance += (steps <= GAP) * rise * 2 * steps * share * (1 - share)
-        if X.shape[1] > 1 + len(timeline.sensor_columns):
+        if timeline.has_covariates(X):
             function = self.function
             nearest = function.rows[np.where(share < 0.5, before, after)]
             nearest[:, timeline.column] = X[:, timeline.column]

@@ -47,7 +47,10 @@ _RECORDING = (
 _FUNCTION = "centres", "dual", "coef", "intercept"
 _POSTERIOR = "coordinates", "basis", "noise", "intercept_std", "gain"
 _HELD_OUT = "fingerprints", "mean", "variance", "weight", "faults"
-_SERIES_FUNCTION = *_FUNCTION, "rows", "weights", "means"
+_SERIES_FUNCTION = (
+    *(*_FUNCTION, "rows", "weights", "means", "seen"),
+    *("delayed_dual", "delayed_coef", "delayed_intercept"),
+)
 _SERIES_POSTERIOR = (
     *("whitener", "intercept_std", "covariance"),
     *("at_rows", "held_out", "trend_places", "of_trend"),

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steadfit._linalg.backend import Array, Floats, Indices, like, to_numpy
+from steadfit._linalg.backend import Array, Floats, Indices, Mask, like, to_numpy
 from steadfit._linalg.threads import parallel_map, slices
 from steadfit._model.solution import Function
 from steadfit._model.terms.temporal import AMPLITUDE, TemporalTerm, decays
@@ -27,6 +27,11 @@ class SeriesFunction(Function):
     rows: Floats
     weights: Floats
     means: Floats
+    seen: Mask
+    """Which of the rows had a target; the others are probes."""
+    delayed_dual: Floats
+    delayed_coef: Floats
+    delayed_intercept: float
 
     @property
     def timeline(self) -> Timeline:
@@ -38,7 +43,42 @@ class SeriesFunction(Function):
 
     def __call__(self, X: Array, precision: str = "float64") -> Array:
         cells = to_numpy(X).astype(float, copy=False)
-        return like(self.static(cells) + self.temporal(cells).sum(axis=1), X, "float64")
+        values = self.static(cells) + self.temporal(cells).sum(axis=1) + self.delayed(cells)
+        return like(values, X, "float64")
+
+    def delayed(self, X: Floats) -> Floats:
+        """Return w · u(x), where u is the regression of the short memory on the other columns.
+
+        A response that lags its cause, as heating lags the cold, hardly shows from one row to the
+        next, so most of it goes to the short memory. That fades away from the rows: with ρ its
+        correlation and d the time to the nearest row, w² = ρ(step)² − ρ(d)².
+        """
+        terms = [term for term in self.kernel.temporal_terms if term.component == "short memory"]
+        values, timeline = np.zeros(len(X)), self.timeline
+        if not (terms and self.delayed_coef.any()):
+            return values
+        places, known = timeline.places(X), self._seen
+        beside = known[
+            (np.searchsorted(known, places) - np.arange(2)[:, None]).clip(0, len(known) - 1)
+        ]
+        lags = np.where(beside.real == places.real, np.abs((beside - places).imag), np.inf).min(
+            axis=0
+        )
+        lags = np.append(lags, timeline.step)[None]
+        correlation = sum(term.stationary(lags, 0 * lags[:, -1:]) for term in terms) / sum(
+            t.size for t in terms
+        )
+        weight = np.sqrt(np.maximum(correlation[-1] ** 2 - correlation[:-1] ** 2, 0))
+        if (far := weight > 0).any():
+            coefficients = self.delayed_dual, self.delayed_coef, self.delayed_intercept
+            values[far] = weight[far] * Function(self.kernel.static, self.centres, *coefficients)(
+                X[far]
+            )
+        return values
+
+    @cached_property
+    def _seen(self) -> Places:
+        return self.timeline.places(self.rows[self.seen])
 
     def trend(self, X: Floats) -> Floats:
         """Return f without its seasons and its short memory."""

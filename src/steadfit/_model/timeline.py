@@ -36,6 +36,9 @@ class Timeline:
         """How far ahead forecasts are tested."""
         return min(max(_HORIZON * self.span, _LEAST_HORIZON * self.step), _MOST_HORIZON * self.span)
 
+    def has_covariates(self, X: Floats) -> bool:
+        return bool(X.shape[1] > 1 + len(self.sensor_columns))
+
     def time(self, X: Floats) -> Floats:
         """Return the time since the origin, or NaN."""
         return X[:, self.column].clip(-_FARTHEST, _FARTHEST) - self.origin

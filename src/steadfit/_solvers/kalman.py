@@ -35,7 +35,8 @@ _SETTLED = 0.002  # the share of the rows whose weight may still change by a fac
 _NEIGHBOURHOOD = 5  # rows, among which only the most surprising may lose its weight in one step
 _MOST_STEPS, _TOLERANCE, _ROUNDING = 200, 1e-6, 1e-3
 _LEAST_NOISE = 1e-9
-_MEAN_ROWS = 500
+_MEAN_ROWS, _REGRESSED_ROWS = 300, 4000
+_DELAYED_RIDGE = 3.0  # times the variance of the short memory, whose rows are far from independent
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,28 @@ class Smoothing:
         # Probes have a weight too slight to matter, unless it is left out of a sum that cancels.
         kept = ~space.trend_only
         rows = space.X[kept], found.dual[kept], np.zeros(len(space.kernel.temporal_terms))
-        function = SeriesFunction(space.kernel, space.static.centres, *static, *rows)
-        some = np.linspace(0, len(self.order) - 1, _MEAN_ROWS).astype(np.intp)
-        function.means[:] = function.temporal(space.X[self.probes.rows[some]]).mean(axis=0)
+        seen = np.bincount(self.probes.rows, minlength=len(kept)).astype(bool)[kept]
+        delayed = space.static.coefficients(np.zeros(space.static_states))
+        function = SeriesFunction(
+            space.kernel, space.static.centres, *static, *rows, seen, *delayed
+        )
+        count = _REGRESSED_ROWS if function.timeline.has_covariates(space.X) else _MEAN_ROWS
+        X = space.X[np.random.default_rng(0).permutation(self.probes.rows)[:count]]
+        parts = function.temporal(X)
+        function.means[:] = parts.mean(axis=0)
+        if function.timeline.has_covariates(X):
+            terms = space.kernel.temporal_terms
+            fading = parts @ [term.component != "trend" and term.fades for term in terms]
+            features = space.static(X)
+            gram = features.T @ features + (_DELAYED_RIDGE * fading.var() + 1e-9) * np.eye(
+                features.shape[1]
+            )
+            dual, coef, intercept = space.static.coefficients(
+                np.linalg.solve(gram, fading @ features)
+            )
+            function = replace(
+                function, delayed_dual=dual, delayed_coef=coef, delayed_intercept=intercept
+            )
         return function
 
 

@@ -31,7 +31,9 @@ def rules_of(seconds: Floats, zone: str) -> Indices:
     """Return the rule of each kind that each date meets, or −1."""
     month, day, length, weekday = dates(local_time(seconds, zone))
     days = [day, day, day // 7 * 7 + weekday, weekday]
-    rules = np.ravel_multi_index((np.arange(len(days))[:, None], month % 12, np.array(days)), _SHAPE)
+    rules = np.ravel_multi_index(
+        (np.arange(len(days))[:, None], month % 12, np.array(days)), _SHAPE
+    )
     rules[WEEKEND, weekday < calendar.SATURDAY] = -1
     rules[LAST_WEEKDAY, day < length - 7] = -1
     return np.asarray(rules)
@@ -96,5 +98,9 @@ def _spelled(kind: int, month: int, day: int) -> str:
     name = calendar.month_name[month + 1]
     if kind == DATE:
         return f"{day + 1} {name}"
-    week = "last" if kind == LAST_WEEKDAY else ("first", "second", "third", "fourth", "fifth")[day // 7]
+    week = (
+        "last"
+        if kind == LAST_WEEKDAY
+        else ("first", "second", "third", "fourth", "fifth")[day // 7]
+    )
     return f"{week} {calendar.day_name[day % 7]} of {name}"

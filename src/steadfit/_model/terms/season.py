@@ -90,7 +90,9 @@ class Season(TemporalTerm):
     def _slope_tables(self) -> list[Floats]:
         """The table's derivatives in log κ, log p and log ε."""
         first, others = self.corner**2 + 1, self.corner**2 + self.harmonics**2
-        of_matern = np.array([2 * self.corner**2 * (1 / first - 1 / others), np.log(first / others)])
+        of_matern = np.array(
+            [2 * self.corner**2 * (1 / first - 1 / others), np.log(first / others)]
+        )
         changes = [*self.exponent * self._matern * of_matern, self.floor + 0 * others]
         logs = np.array(changes[: 2 + bool(self.floor)]) / (self._matern + self.floor)
         logs -= logs @ self.spectrum[:, None] / self.size

@@ -25,6 +25,9 @@ from steadfit._model.timeline import Timeline
 TIME, SEGMENT, AMPLITUDE = range(3)
 """The leading features."""
 
+FADING = 0.15
+"""The share of the span below which a range is short."""
+
 _NEGLIGIBLE = 60.0  # exp(−x) beyond is as good as zero, and its powers would be slow subnormals
 
 
@@ -53,6 +56,11 @@ class TemporalTerm(KernelTerm):
     @abstractmethod
     def changes(self, a: Floats, b: Floats) -> Iterator[Floats]:
         """Yield the derivative of `stationary` in each parameter, in the order of the priors."""
+
+    @property
+    def fades(self) -> bool:
+        """Whether it forgets its past well within the span."""
+        return bool(self.states[1].min() * self.timeline.span * FADING > 1)
 
     def loadings(self, features: Floats) -> Floats:
         """Return s · h, along a last axis that broadcasts with the states."""

@@ -6,28 +6,38 @@ a strong season many aliases.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from steadfit._data.columns import Column
-from steadfit._linalg.backend import Floats, Mask
+from steadfit._linalg.backend import Array, Floats, Mask
 from steadfit._model.calendar import DAY, HOUR, MONTH, WEEK, YEAR, Cycle
 from steadfit._model.timeline import Timeline
-from steadfit._tuning.series.profiles import profile
+from steadfit._tuning.series.profiles import profile, profile_bins, typical
 from steadfit._tuning.series.spectrum import Spectrum, Whitening, combined, log_p_value
 
 _CALENDAR = DAY, WEEK, YEAR, MONTH
-_LEVEL = 0.003  # of each test
-_MOST_PERIODS, _MOST_FAILURES = 5, 2
+_LEVEL = 0.008  # of each test
+_FEW_CYCLES, _PEAKS_PER_ORDINATE = 20, 2
+_UNIX_SECONDS = 6e8, 4e9  # a number that starts here may well be of 1989 to 2096
+_MOST_PERIODS, _MOST_FAILURES = 5, 3
 _CALENDAR_CYCLES, _FOUND_CYCLES = 1.7, 3.5  # that the span must hold
-_TESTED_HARMONICS, _FITTED_HARMONICS = 5, 6
+_TESTED_HARMONICS, _MOST_TESTED, _FITTED_HARMONICS = 5, 24, 6
+_SUPPORT = 0.02  # the level at which other harmonics bear out the strongest
+_NOTABLE = 0.05  # of the innovations' variance, which a period must have beside others
 _MOST_DIVISOR = 8  # the highest peak may be such a harmonic of the period
 _LEAST_RATIO = 7.0  # of a peak to the rough background; no lower one can be significant
 _RIVALS, _RIVAL_SHARE = 6, 0.5  # aliases: peaks with this share of the highest one's power
+_RIVAL_HARMONICS, _CLEAR_SHARE = 3, 0.02
 _ISOLATED = 30  # times its neighbours' power makes a high harmonic a period of its own
 _NEAR, _SIDEBAND = 2.0, 0.04  # a drifting harmonic spreads by so much, or this share of the first
+_DOMINANT = 2.5
+_COMMENSURATE = 2.5  # frequencies this many times nearer than independent ones are the same
+_DISTINCT = 3.5  # a period under this many times another has that one for a mere harmonic
 _FITTED_ROWS, _NEWTON_STEPS = 20_000, 4
 _ROUND_DEVIATIONS = 3  # within which a period is taken for a whole number of steps or hours
+_HUBER = 2.0  # median absolute residuals
 _TRIMMED = 0.02  # of the times at each end, which may be wild
 
 
@@ -40,9 +50,10 @@ def find_cycles(timeline: Timeline, column: Column, X: Floats, y: Floats) -> tup
     ).all():
         X, y, time = X[bulk], y[bulk], time[bulk]
     first = np.diff(timeline.sensor(X), prepend=-1) != 0
+    y = _robust_residual(time[None] / timeline.span, y)
     whitening = Whitening.of(timeline, time, first, y)
     search = _Search(timeline, column, X, y, whitening, whitening.spectrum(y))
-    for length in _CALENDAR if column.kind == "date" else ():
+    for length in _CALENDAR if _is_dated(timeline, column) else ():
         search.try_calendar(length)
     failures: list[float] = []
     while len(search.cycles) < _MOST_PERIODS and len(failures) < _MOST_FAILURES:
@@ -53,10 +64,24 @@ def find_cycles(timeline: Timeline, column: Column, X: Floats, y: Floats) -> tup
     return tuple(sorted(search.cycles, key=lambda cycle: cycle.length))
 
 
+def _is_dated(timeline: Timeline, column: Column) -> bool:
+    return column.kind == "date" or _UNIX_SECONDS[0] < timeline.origin < _UNIX_SECONDS[1]
+
+
 def cycle_of(timeline: Timeline, column: Column, length: float) -> Cycle:
     """Return the cycle of a length, in local time if it is one of the calendar or divides a day."""
-    by_calendar = column.kind == "date" and (length in _CALENDAR or not DAY % length)
+    by_calendar = _is_dated(timeline, column) and (length in _CALENDAR or not DAY % length)
     return Cycle(timeline.column, length, timeline.origin, column.zone if by_calendar else None)
+
+
+class _Harmonics(NamedTuple):
+    frequency: float
+    error: float
+    """Its standard error."""
+    likelihood: float
+    """The logarithm."""
+    share: float
+    """Their variance over that of the innovations."""
 
 
 @dataclass
@@ -71,7 +96,7 @@ class _Search:
     spectrum: Spectrum
     cycles: list[Cycle] = field(default_factory=list)
 
-    def explained(self, frequency: Floats) -> Mask:
+    def explained(self, frequency: Array) -> Mask:
         """Mark the frequencies near a harmonic of a known cycle."""
         near = np.zeros(np.shape(frequency), dtype=bool)
         for first in (self.timeline.span / cycle.length for cycle in self.cycles):
@@ -80,32 +105,48 @@ class _Search:
             near |= np.abs(frequency - harmonic * first) < reach
         return near
 
-    def without(self, cycle: Cycle) -> tuple[Floats, Spectrum]:
-        left = self.y - profile(self.timeline, cycle, self.X, self.y)
-        return left, self.whitening.spectrum(left)
+    def with_and_without(self, season: Floats, parameters: int) -> tuple[Spectrum, Spectrum]:
+        """Return both spectra, whitened as suits the series without a fitted season."""
+        whitening = self.whitening.refitted(self.y - season)
+        noise = whitening.spectrum(self.y - season)
+        power = noise.power / max(1 - parameters / len(season), 0.5)
+        return whitening.spectrum(self.y), replace(noise, power=power)
 
-    def log_p_values(self, frequencies: Floats, noise: Spectrum) -> list[float]:
-        tested = frequencies[frequencies <= self.whitening.highest * 1.01]
-        backgrounds = [(f, *noise.background(f)) for f in tested[~self.explained(tested)]]
-        return [log_p_value(self.spectrum.at(f) / level, count) for f, level, count in backgrounds]
+    def against(self, cycle: Cycle) -> tuple[Spectrum, Spectrum]:
+        season = profile(self.timeline, cycle, self.X, self.y)
+        return self.with_and_without(season, profile_bins(self.timeline, cycle, len(season)))
 
-    def is_significant(self, log_p: list[float], level: float) -> bool:
-        """Whether the harmonics are together, or the strongest alone."""
-        return combined(log_p, level / 2) or min(log_p, default=0) < np.log(
-            level / 2 / _TESTED_HARMONICS
-        )
+    def testable(self, frequencies: Array) -> Mask:
+        return (frequencies <= self.whitening.highest * 1.01) & ~self.explained(frequencies)
+
+    def log_p_values(self, frequencies: Array, signal: Spectrum, noise: Spectrum) -> list[float]:
+        backgrounds = [(f, *noise.background(f)) for f in frequencies[self.testable(frequencies)]]
+        return [log_p_value(signal.at(f) / level, count) for f, level, count in backgrounds]
 
     def try_calendar(self, length: float) -> None:
         first = self.timeline.span / length
         if first < _CALENDAR_CYCLES or length < 1.9 * self.timeline.step * self.timeline.regular:
             return
-        harmonics = first * np.arange(1, _TESTED_HARMONICS + 1)
-        log_p = self.log_p_values(harmonics, self.spectrum)
-        if length == MONTH:
+        # A longer cycle may show only in how it changes a shorter one, as a weekend changes the day.
+        count = max([_TESTED_HARMONICS, *(round(3 * length / each.length) for each in self.cycles)])
+        harmonics = np.arange(1, min(count, _MOST_TESTED) + 1)
+        harmonics = harmonics[self.testable(first * harmonics)]
+        spectra = self.spectrum, self.spectrum
+        if first < _FEW_CYCLES:  # a strong sinusoid would leak into its own background
+            waves = np.exp(2j * np.pi * first * self.whitening.time)
+            basis = np.array([waves.real, waves.imag])
+            spectra = self.with_and_without(self.y - _robust_residual(basis, self.y), len(basis))
+        log_p = np.array(self.log_p_values(first * harmonics, *spectra))
+        if length == MONTH and not len(harmonics):
             # Its harmonics are the year's too, and count if they stand above those beside them.
-            log_p = log_p or [-np.inf] * any(map(self.is_isolated, harmonics, [first / 12] * 5))
-        if self.is_significant(log_p, _LEVEL):
-            self.accept(cycle_of(self.timeline, self.column, length))
+            if any(self.is_isolated(first * k, first / 12) for k in range(1, _TESTED_HARMONICS)):
+                self.accept(cycle_of(self.timeline, self.column, length))
+        elif _is_significant(log_p, _LEVEL):
+            strongest = harmonics[log_p.argmin()]
+            others = log_p[harmonics % strongest != 0]
+            # If only the multiples of one harmonic show, the period is a shorter one.
+            if strongest == 1 or _is_significant(others, _SUPPORT):
+                self.accept(cycle_of(self.timeline, self.column, length))
 
     def is_isolated(self, frequency: float, spacing: float) -> bool:
         """Whether a harmonic stands far above its neighbours, which lie `spacing` apart."""
@@ -129,6 +170,7 @@ class _Search:
         for each in found:
             self.y = self.y - profile(self.timeline, each, self.X, self.y)
         self.cycles += found
+        self.whitening = self.whitening.refitted(self.y)
         self.spectrum = self.whitening.spectrum(self.y)
 
     def highest_peak(self, failures: list[float]) -> float | None:
@@ -143,20 +185,22 @@ class _Search:
         merit = ratios[peaks[free]] - np.log(frequencies[free])
         if not len(merit) or merit.max() < -np.log(_LEVEL) - 1:
             return None
-        best = np.argsort(-merit)[: 1 if self.timeline.regular else _RIVALS]
+        if self.timeline.regular:
+            # Whitening favours high harmonics, and a season's largest is one of its first.
+            clear = merit >= min(max(_CLEAR_SHARE * merit.max(), _ISOLATED), merit.max())
+            found, power = frequencies[free][clear], self.spectrum.power[peaks[free][clear]]
+            return float(found[np.argmax(power / self.whitening.gain(found))])
+        best = np.argsort(-merit)[:_RIVALS]
         rivals = frequencies[free][best[merit[best] >= _RIVAL_SHARE * merit.max()]]
         if len(rivals) == 1:
             return float(rivals[0])
-        fits = [self.refined(float(each), 1) for each in rivals]
-        return max(fits, key=lambda fit: fit[2] - np.log(fit[0]))[0]
+        fits = [self.refined(float(each), _RIVAL_HARMONICS) for each in rivals]
+        return max(fits, key=lambda fit: fit.likelihood - np.log(fit.frequency)).frequency
 
-    def refined(self, frequency: float, count: int) -> tuple[float, float, float]:
-        """Fit so many harmonics to the innovations by Gauss–Newton in the frequency.
-
-        Return the frequency, its standard error and the log-likelihood.
-        """
+    def refined(self, frequency: float, count: int) -> _Harmonics:
+        """Fit so many harmonics to the innovations by Gauss–Newton in the frequency."""
         whitening, innovations = self.whitening, self.whitening.innovations(self.y)
-        some = slice(None)
+        some: Array = slice(None)
         if len(innovations) > _FITTED_ROWS:
             some = np.random.default_rng(0).integers(1, len(innovations), _FITTED_ROWS)
         time, y = (
@@ -175,36 +219,60 @@ class _Search:
             slope = _least_squares(basis, coef @ np.vstack([slopes.real, slopes.imag]))[1]
             frequency += float(np.clip(slope @ residual / (slope @ slope + 1e-300), -0.2, 0.2))
             error = float(residual.std() / (np.linalg.norm(slope) + 1e-300))
-        return frequency, error, -len(y) * float(np.log(residual.std() + 1e-300))
+        variance = float(residual.var()) + 1e-300
+        return _Harmonics(
+            frequency, error, -len(y) * np.log(variance) / 2, coef @ coef / 2 / variance
+        )
 
     def fundamental(self, frequency: float) -> Iterator[float]:
         """Yield each fraction of a frequency whose other low harmonics are significant too."""
+        left = self.against(Cycle(self.timeline.column, self.timeline.span / frequency))[1]
         for divisor in range(2, min(_MOST_DIVISOR, int(frequency / _FOUND_CYCLES)) + 1):
+            beside = (self.spectrum.at(frequency * (1 + by / divisor)) for by in (-1, 1))
+            if divisor > _DISTINCT and self.spectrum.at(frequency) > _DOMINANT * max(beside):
+                continue  # it is a period of its own, as a day is within a week
             others = [k for k in range(1, divisor + 3) if np.gcd(k, divisor) == 1]
-            log_p = self.log_p_values(frequency / divisor * np.array(others), self.spectrum)
+            log_p = self.log_p_values(frequency / divisor * np.array(others), left, left)
             # One other period that happens to lie there is not enough, unless it is the first.
-            if log_p and combined(log_p, _LEVEL / _MOST_DIVISOR**2):
-                if log_p[0] < np.log(_LEVEL) or combined(sorted(log_p)[1:], _LEVEL):
-                    yield frequency / divisor
+            if combined(log_p, _LEVEL / _MOST_DIVISOR**2) and (
+                log_p[0] < np.log(_LEVEL) or combined(sorted(log_p)[1:], _LEVEL)
+            ):
+                yield frequency / divisor
 
     def try_peak(self, peak: float) -> bool:
-        peak = self.refined(peak, 1)[0]
+        peak = self.refined(peak, 1).frequency
         first = min(self.fundamental(peak), default=peak)
         count = max(_FITTED_HARMONICS, round(peak / first))
         count = max(min(count, int(self.whitening.highest / first), len(self.y) // 20), 1)
-        first, error, _ = self.refined(first, count)
-        cycle = self.rounded(self.timeline.span / first, error / first)
-        noise = self.without(cycle)[1]
-        log_p = self.log_p_values(np.array([peak]), noise)
-        tests = peak * np.log(max(self.whitening.highest / _FOUND_CYCLES, np.e))
+        fit = self.refined(first, count)
+        cycle = self.rounded(self.timeline.span / fit.frequency, fit.error / fit.frequency)
+        if self.cycles and fit.share < _NOTABLE:
+            return False
+        log_p = self.log_p_values(np.array([peak]), *self.against(cycle))
+        tests = (
+            _PEAKS_PER_ORDINATE * peak * np.log(max(self.whitening.highest / _FOUND_CYCLES, np.e))
+        )
         if first < _FOUND_CYCLES or min(log_p, default=0) > np.log(_LEVEL / tests):
             return False
+        for known in self.cycles:
+            # A sideband of a known cycle is a harmonic of a multiple, as 3.5 days is of a week.
+            multiples = known.length * np.arange(2, _MOST_DIVISOR + 1)
+            turns = multiples / cycle.length
+            close = np.abs(turns - turns.round()) < multiples / self.timeline.span / _COMMENSURATE
+            if (close := close & (multiples * _FOUND_CYCLES < self.timeline.span)).any():
+                cycle = cycle_of(self.timeline, self.column, float(multiples[close][0]))
+                if cycle.length < _DISTINCT * known.length and known.zone is None:
+                    self.cycles.remove(known)
+                break
         self.accept(cycle)
         return True
 
     def rounded(self, length: float, error: float) -> Cycle:
         """Return the cycle of a round length within this relative error, or else of the length."""
-        step, is_date = self.timeline.step * self.timeline.regular, self.column.kind == "date"
+        step, is_date = (
+            self.timeline.step * self.timeline.regular,
+            _is_dated(self.timeline, self.column),
+        )
         units = [unit for unit in (*(YEAR, DAY, HOUR) * is_date, step) if unit]
         reach = _ROUND_DEVIATIONS * error * length
         for unit in units:
@@ -214,6 +282,21 @@ class _Search:
         return replace(cycle_of(self.timeline, self.column, length), zone=None)
 
 
-def _least_squares(basis: Floats, y: Floats) -> tuple[Floats, Floats]:
+def _is_significant(log_p: Floats, level: float) -> bool:
+    """Whether harmonics are together, or the strongest alone."""
+    return combined([*log_p], level / 2) or bool(
+        (log_p < np.log(level / 2 / max(len(log_p), 1))).any()
+    )
+
+
+def _robust_residual(basis: Floats, y: Floats) -> Floats:
+    """Return y less a fit of the basis and a constant, by one step of Huber's method."""
+    basis = np.vstack([basis, np.ones(len(y))])
+    residual = _least_squares(basis, y)[1]
+    clipped = residual.clip(-(bound := _HUBER * typical(residual)), bound)
+    return residual - clipped + _least_squares(basis, clipped)[1]
+
+
+def _least_squares(basis: Floats, y: Floats) -> tuple[Array, Array]:
     coef = np.linalg.lstsq(basis @ basis.T, basis @ y, rcond=1e-9)[0]
     return coef, y - coef @ basis

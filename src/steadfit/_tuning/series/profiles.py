@@ -5,7 +5,7 @@ from scipy.ndimage import median_filter
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
-from steadfit._linalg.backend import Floats, Indices
+from steadfit._linalg.backend import Array, Floats, Indices
 from steadfit._linalg.quantiles import typical_size
 from steadfit._model.calendar import Cycle
 from steadfit._model.layout import Role, lay_out
@@ -51,17 +51,21 @@ def group_medians(groups: Indices, values: Floats) -> tuple[Indices, Floats]:
     return filled, (ranked[ends - 1 - counts // 2] + ranked[ends - counts + counts // 2]) / 2
 
 
+def profile_bins(timeline: Timeline, cycle: Cycle, rows: int) -> int:
+    steps = max(round(cycle.length / timeline.step), 2 if timeline.regular else _SCATTERED_BINS)
+    return min(steps, max(rows // _BIN_ROWS, _LEAST_BINS))
+
+
 def profile(timeline: Timeline, cycle: Cycle, X: Floats, y: Floats) -> Floats:
     """Return a season at ordered rows: by phase, the median of y less its running mean."""
-    steps = max(round(cycle.length / timeline.step), 2)
-    rows = steps if timeline.regular else max(steps, _SCATTERED_BINS)
+    bins = profile_bins(timeline, cycle, len(y))
     per_cycle = len(y) / len(timeline.sensors) * cycle.length / timeline.span
     local = running_median(y, WINDOW)
     bound = _SPIKE * typical(y - local, 0.8)
-    window = round(per_cycle if timeline.regular else max(per_cycle, rows))
+    window = round(per_cycle if timeline.regular else max(per_cycle, _SCATTERED_BINS))
     detrended = y - _running_mean(y.clip(local - bound, local + bound), window)
-    bins = min(rows, max(len(y) // _BIN_ROWS, _LEAST_BINS))
-    phase, some = cycle.phase(X), slice(None)
+    phase = cycle.phase(X)
+    some: Array = slice(None)
     if len(y) > _PROFILE_ROWS:
         some = np.random.default_rng(0).integers(len(y), size=_PROFILE_ROWS)
     # The bins are centred on the first row's phase, as regular times then all are.

@@ -1,11 +1,11 @@
 """The periodogram of a series at any times, against a red-noise background.
 
-The series is whitened by a fitted first-order autoregression, e = Ly, with e clipped so that no wrong
-value counts. With α = Lᵀe, |Σ αⱼ exp(2πi f tⱼ)|² is the score statistic for a sinusoid of frequency f.
-Frequencies are in cycles over the span, so that independent ones lie 1 apart.
+The series is whitened by a fitted first-order autoregression, e = Ly, and clipped so that no wrong
+value counts. With α = Lᵀe, |Σ αⱼ exp(2πi f tⱼ)|² is the score statistic for a sinusoid of frequency
+f. Frequencies are in cycles over the span, so that independent ones lie 1 apart.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
 from typing import Self
@@ -15,16 +15,18 @@ from scipy.fft import next_fast_len, rfft
 from scipy.special import gammaincinv
 
 from steadfit._linalg.backend import Floats, Mask
-from steadfit._linalg.quantiles import typical_size
 from steadfit._model.timeline import Timeline
+from steadfit._tuning.series.profiles import running_median, typical
 
-_CLIP = 4.0  # median absolute innovations
-_FITTED_PAIRS = 5000
+# A spike is clipped hard and a jump, which may be a season's, less: in median absolute values.
+_CLIP, _JUMP_CLIP, _SPIKE_WINDOW = 4.0, 10.0, 5
+_FITTED_PAIRS = 2000
 _MEMORIES, _SHARES = (1, 4, 30, 1000), (0.0, 0.3, 0.6, 0.85, 1.0)  # tried; the first in steps
 _CYCLES_PER_STEP = 12  # the highest frequency at scattered times
 _CELLS_PER_CYCLE, _MOST_CELLS = 5, 2**21
 _OVERSAMPLING = 3
-_LOBE, _LEAST_BAND, _MOST_BAND = 1.2, 8, 100  # a peak's half-width, and that of the bands beside it
+_LOBE_SHARE, _LOBE = 0.15, (1.2, 10)  # a peak's half-width: a share of its frequency, within these
+_LEAST_BAND, _MOST_BAND = 8, 100  # the width of the bands beside it
 _LOW_SHARE = 0.4  # of a frequency, where the band below it starts
 _COARSE_RATIO = 1.4  # between the edges of the bands of the rough background
 
@@ -36,35 +38,51 @@ class Whitening:
     time: Floats
     step: float
     regular: bool
-    correlation: Floats
-    deviation: Floats
+    gaps: Floats
+    """In steps, and infinite where a sensor starts."""
+    memory: float = 1.0
+    share: float = 0.0
 
     @classmethod
     def of(cls, timeline: Timeline, time: Floats, first: Mask, y: Floats) -> Self:
-        """Choose the likeliest under Laplace innovations. `first` marks where a sensor starts."""
-        gaps = np.where(first, np.inf, np.diff(time, prepend=0) / timeline.step)
+        # Rows much nearer than a step would otherwise outweigh all the others.
+        gaps = np.where(first, np.inf, np.diff(time, prepend=0) / timeline.step).clip(0.5)
+        step = timeline.step / timeline.span
+        return cls(time / timeline.span, step, timeline.regular, gaps).refitted(y)
+
+    def refitted(self, y: Floats) -> Self:
+        """Return the likeliest whitening under Laplace innovations."""
         some = np.arange(1, len(y), -(-len(y) // _FITTED_PAIRS))
+        memory, share = np.array([*product(_MEMORIES, _SHARES)]).T[..., None]
+        correlation = share * np.exp(-self.gaps[some] / memory)
+        log_deviation = np.log1p(-(correlation**2)) / 2
+        sizes = np.abs(y[some] - correlation * y[some - 1]) / np.exp(log_deviation)
+        sizes = np.minimum(sizes, _CLIP * np.quantile(sizes, 0.6, axis=1, keepdims=True))
+        best = np.argmin(np.log(sizes.mean(axis=1) + 1e-300) + log_deviation.mean(axis=1))
+        return replace(self, memory=memory[best].item(), share=share[best].item())
 
-        def model(gaps: Floats, memory: float, share: float) -> tuple[Floats, Floats]:
-            # Rows much nearer than a step would otherwise outweigh all the others.
-            correlation = share * np.exp(-np.maximum(gaps, 0.5) / memory)
-            return correlation, np.sqrt(1 - correlation**2)
+    @cached_property
+    def correlation(self) -> Floats:
+        return self.share * np.exp(-self.gaps / self.memory)
 
-        def cost(choice: tuple[float, float]) -> float:
-            correlation, deviation = model(gaps[some], *choice)
-            sizes = np.abs(y[some] - correlation * y[some - 1]) / deviation
-            return float(np.log(_clipped(sizes).mean() + 1e-300) + np.log(deviation).mean())
-
-        best = model(gaps, *min(product(_MEMORIES, _SHARES), key=cost))
-        return cls(time / timeline.span, timeline.step / timeline.span, timeline.regular, *best)
+    @cached_property
+    def deviation(self) -> Floats:
+        return np.sqrt(1 - self.correlation**2)
 
     def __call__(self, values: Floats) -> Floats:
         """Return L · values, along the last axis."""
         return (values - self.correlation * np.roll(values, 1, axis=-1)) / self.deviation
 
     def innovations(self, y: Floats) -> Floats:
-        innovations = self(y)
-        return _clipped(innovations - np.median(innovations[:: len(y) // _FITTED_PAIRS + 1]))
+        local = running_median(y, _SPIKE_WINDOW)
+        innovations = self(local + _clipped(y - local, _CLIP))
+        middle = np.median(innovations[:: len(y) // _FITTED_PAIRS + 1])
+        return _clipped(innovations - middle, _JUMP_CLIP)
+
+    def gain(self, frequencies: Floats) -> Floats:
+        """Return the factor by which whitening raises a sinusoid's power at regular times."""
+        turn = np.exp(2j * np.pi * frequencies * self.step)
+        return np.abs(1 - np.median(self.correlation[:_FITTED_PAIRS]) * turn) ** 4
 
     def scores(self, y: Floats) -> Floats:
         """Return α."""
@@ -107,10 +125,11 @@ class Spectrum:
         It is the higher of the two sides', so that a slope or a cliff makes no peak.
         """
         width = float(np.clip((1 - _LOW_SHARE) * frequency, _LEAST_BAND, _MOST_BAND))
-        below = self.band(max(frequency - width, _LOW_SHARE * frequency), frequency - _LOBE)
+        lobe = float(np.clip(_LOBE_SHARE * frequency, *_LOBE))
+        below = self.band(max(frequency - width, _LOW_SHARE * frequency), frequency - lobe)
         sides = [
             band
-            for band in (below, self.band(frequency + _LOBE, frequency + width))
+            for band in (below, self.band(frequency + lobe, frequency + width))
             if len(band) * self.spacing >= 1
         ]
         level = max((float(np.median(band)) for band in sides), default=np.inf) / np.log(2)
@@ -141,7 +160,6 @@ def combined(log_p_values: list[float], level: float) -> bool:
     return bool(log_p_values) and -sum(log_p_values) > gammaincinv(len(log_p_values), 1 - level)
 
 
-def _clipped(values: Floats) -> Floats:
-    some = values[:: len(values) // _FITTED_PAIRS + 1]
-    bound = _CLIP * max(np.median(np.abs(some)), typical_size(some, np.ones(len(some)), 0.25))
+def _clipped(values: Floats, sizes: float) -> Floats:
+    bound = sizes * typical(values)
     return values.clip(-bound, bound)

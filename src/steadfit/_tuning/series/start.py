@@ -72,7 +72,11 @@ def series_start(
     column = columns[timeline.column]
     is_daily = column.kind == "date" and abs(timeline.step / DAY - 1) < _DAILY and series.seasonal
     # Holidays are sought after the week's season and before the year's, which would blur them.
-    for cycle in [*(each for each in series.cycles if each.length <= WEEK), None, *(each for each in series.cycles if each.length > WEEK)]:
+    for cycle in [
+        *(each for each in series.cycles if each.length <= WEEK),
+        None,
+        *(each for each in series.cycles if each.length > WEEK),
+    ]:
         left = (z - explained) / amplitude
         if cycle is not None:
             seasons.append(profile(timeline, cycle, X, left))
