@@ -175,6 +175,9 @@ class NoiseEstimator:
         density = self.weighed(offsets, held_out, fit_variance)[1].log_density
         return density - (self.side == 0) * np.log(self.standard.unit)
 
+    def rescore(self, offsets: Offsets, held_out: Floats, fit_variance: Floats) -> None:
+        self.score = self.weighed(offsets, held_out, fit_variance)[1].score * self.count
+
     def update(self, offsets: Offsets, held_out: Floats, fit_variance: Floats) -> None:
         noise, found = self.weighed(offsets, held_out, fit_variance)
         self.residual = self.transformed(offsets["transform"])[0] - held_out

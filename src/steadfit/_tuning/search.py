@@ -183,6 +183,7 @@ class Search:
         """Take one round, and return whether the search has converged."""
         rows, optimiser, offsets = self.rows, self.optimiser, self.noise_offsets
         blocks, of_fit, *held_out = self.leave_one_out()
+        self.latest = held_out
         gradient, information, non_gaussian = self.derivatives(blocks, of_fit)
         self.information = information
         if self.round > SIMPLE_ROUNDS:

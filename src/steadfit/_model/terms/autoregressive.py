@@ -21,6 +21,7 @@ from steadfit._model.terms.temporal import TemporalTerm, scaled_lag
 from steadfit._model.timeline import Timeline
 
 _WEIGHTS = {1: np.array([1.0]), 2: np.array([2.0, -1.0]), 3: np.array([2.5, -2.0, 0.5])}
+_SHORTEST = 0.8  # steps; a shorter range could not be told from the noise
 _PRIOR_STDS = 3.0, 1.5  # of the logarithms of the variance and the range
 # The share of the span from which the range of a rough and of a smooth process makes it a trend.
 _ROUGH_TREND, _SMOOTH_TREND = 0.15, 0.02
@@ -63,7 +64,8 @@ class Autoregressive(TemporalTerm):
         lag, weights = scaled_lag(a, b, 1 / self.range), self.states[0]
         decay = np.exp(lag)
         yield _polynomial(weights, decay)
-        lag *= _polynomial(-weights * np.arange(1, self.order + 1), decay)
+        free = 1 - self.timeline.step * _SHORTEST / self.range
+        lag *= _polynomial(-free * weights * np.arange(1, self.order + 1), decay)
         yield lag
 
     def priors(self) -> dict[str, Prior]:
@@ -74,7 +76,8 @@ class Autoregressive(TemporalTerm):
 
     def moved(self, offsets: Offsets) -> Self:
         growth, stretch = (np.exp(offsets[name]).item() for name in ("variance", "range"))
-        return replace(self, size=self.size * growth, range=self.range * stretch)
+        least = self.timeline.step * _SHORTEST
+        return replace(self, size=self.size * growth, range=least + (self.range - least) * stretch)
 
     def describe(
         self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats

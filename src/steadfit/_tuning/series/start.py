@@ -1,5 +1,6 @@
 """A high-breakdown start for a series: a Hampel filter on what its seasons and columns leave."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices, Mask
-from steadfit._model.calendar import DAY, WEEK
-from steadfit._model.timeline import Places
+from steadfit._model.calendar import YEAR, Cycle
+from steadfit._model.terms.event import Event
+from steadfit._model.terms.level import Level
+from steadfit._model.terms.temporal import TemporalTerm
+from steadfit._model.timeline import Timeline
 from steadfit._model.transform import TargetTransform
 from steadfit._tuning.series.changes import excursions, jumps, stuck_runs
 from steadfit._tuning.series.detection import Series
-from steadfit._tuning.series.holidays import find_holidays
+from steadfit._tuning.series.events import find_events
 from steadfit._tuning.series.profiles import (
     WINDOW,
     AdditiveFit,
@@ -27,101 +31,58 @@ _SCALE_WINDOW = 31  # rows
 _AGREEMENT = 4.0  # median absolute steps between rows: 3.8 deviations of white noise
 _LOG_GAIN = 0.03  # in log density for each row
 _COMPARED_ROWS = 20_000
-_DAILY, _HOLIDAY_WINDOW = 0.1, 21  # a step this near a day, and rows
 _FAR = 1e6
 
 
 class SeriesStart(NamedTuple):
-    """`start` and `faults` are for all the sample's rows. The rest is in working units."""
+    """`start` and `faults` are for all the sample's rows. Sizes are in working units."""
 
     start: Start
     faults: Mask
     """The rows of stuck runs and dropouts."""
     order: Indices
-    breaks: Places
-    level_variance: float
+    """The others that have a time, in the timeline's order."""
+    terms: list[TemporalTerm]
+    """For the levels and the events."""
     season_variances: list[float]
-    holidays: Indices
-    holiday_variance: float
     remainder: Floats
-    """Of the ordered rows, without wrong values, seasons, levels and the other columns' effects."""
+    """Of the ordered rows, without all of those, wrong values and the other columns' effects."""
 
 
 def series_start(
     rows: Block, columns: tuple[Column, ...], series: Series, may_transform: bool, intercept: bool
 ) -> SeriesStart:
     timeline, order = series.timeline, series.timeline.order(rows.x)
-    places = timeline.places(rows.x[order])
     faults = np.zeros(len(rows.y), dtype=bool)
-    faults[order] = stuck_runs(rows.y[order], np.diff(places.real, prepend=-1) != 0)
-    if faults.any():
-        order, places = order[~faults[order]], places[~faults[order]]
-    X, y, sensor = rows.x[order], rows.y[order], places.real.astype(np.intp)
-    first, amplitude = np.diff(sensor, prepend=-1) != 0, timeline.amplitudes[sensor]
-    g = _transform(y, may_transform)
-    z = g(y).clip(-_FAR, _FAR)
+    faults[order] = stuck_runs(series, rows.x[order], rows.y[order])
+    order = order[~faults[order]]
+    X, y = rows.x[order], rows.y[order]
+    sensor, g = timeline.sensor(X), _transform(y, may_transform)
+    z, amplitude = g(y).clip(-_FAR, _FAR), timeline.amplitudes[sensor]
 
-    explained = np.zeros(len(z))
-    if len(columns) > 1:
-        shuffle = np.argsort(order)
-        fit = AdditiveFit(Block(X, z, z).take(shuffle), columns)
-        explained += fit(X, without=timeline.column)
-    filled, medians = group_medians(sensor, z - explained) if sensor[-1] else ([0], np.zeros(1))
-    explained += medians[np.searchsorted(filled, sensor)]
-    seasons, holidays, of_holidays = [], np.zeros(0, np.intp), np.zeros(len(z))
-    column = columns[timeline.column]
-    is_daily = column.kind == "date" and abs(timeline.step / DAY - 1) < _DAILY and series.seasonal
-    # Holidays are sought after the week's season and before the year's, which would blur them.
-    for cycle in [
-        *(each for each in series.cycles if each.length <= WEEK),
-        None,
-        *(each for each in series.cycles if each.length > WEEK),
-    ]:
-        left = (z - explained) / amplitude
-        if cycle is not None:
-            seasons.append(profile(timeline, cycle, X, left))
-            explained += seasons[-1] * amplitude
-        elif is_daily:
-            residual = left - running_median(left, _HOLIDAY_WINDOW)
-            holidays, of_holidays = find_holidays(X[:, timeline.column], column.zone, residual)
-            explained += of_holidays * amplitude
-    left = (z - explained) / amplitude
+    explained, levels = _static_part(timeline, columns, Block(X, z, z), np.argsort(order))
+    left, events, variances = _without_seasons(series, columns, X, (z - explained) / amplitude)
     local, steps = running_median(left, WINDOW), np.abs(np.diff(left, prepend=left[0]))
     step = typical(steps)
-    inliers = np.abs(left - local) <= _AGREEMENT * np.maximum(
-        running_median(steps, _SCALE_WINDOW), step
-    )
+    inliers = np.abs(left - local) <= _AGREEMENT * running_median(steps, _SCALE_WINDOW).clip(step)
     cleaned = np.where(inliers, left, local)
 
-    at, sizes = jumps(cleaned, first, np.diff(places.imag, prepend=0) / timeline.step)
+    places = timeline.places(X)
+    at, sizes = jumps(cleaned, sensor, np.diff(places.imag, prepend=0) / timeline.step)
     brief, lasting = excursions(z, sensor, at, sizes)
-    faults[order[brief]], inliers = True, inliers & ~brief
-    at, sizes = at[lasting], sizes[lasting]
-    shifts = np.cumsum(np.bincount(at, sizes, len(z)))
+    faults[order[brief]], at, sizes = True, at[lasting], sizes[lasting]
+    remainder = cleaned - np.cumsum(np.bincount(at, sizes, len(z)))
+    terms: list[TemporalTerm] = [*events]
+    if len(levels := np.append(levels, sizes * amplitude[at])):
+        breaks = (places[at - 1] + places[at]) / 2
+        terms.append(Level.along(timeline, float(np.mean(levels**2)), breaks))
 
-    all_inliers, fitted = np.zeros(len(rows.y), dtype=bool), np.full(len(rows.y), g.centre)
-    all_inliers[order], fitted[order] = inliers, g.inverse(explained + local * amplitude)
-    if g.curvature:
-        final = TargetTransform.logarithmic(y[inliers]) or g
-        start = Start(all_inliers, fitted, final, 0.0)
-        unit = final.curvature / g.curvature
-    else:
-        start = Start.of(rows.y, all_inliers, fitted, step * g.unit, intercept)
-        unit = start.transform.unit / g.unit
-    levels = np.append(
-        sizes * amplitude[at], (medians - medians.mean())[: len(medians) * (len(medians) > 1)]
-    )
-    return SeriesStart(
-        start._replace(variance=(step / unit) ** 2 / 2),
-        faults,
-        order[~brief],
-        (places[at - 1] + places[at]) / 2,
-        float(np.mean(levels**2)) / unit**2 if len(levels) else 0.0,
-        [float(season.var()) / unit**2 for season in seasons],
-        holidays,
-        float(of_holidays @ of_holidays / max(np.count_nonzero(of_holidays), 1)) / unit**2,
-        (cleaned - shifts)[~brief] / unit,
-    )
+    valid, fitted = np.zeros(len(rows.y), dtype=bool), np.full(len(rows.y), g.centre)
+    valid[order], fitted[order] = inliers & ~brief, g.inverse(z - (left - local) * amplitude)
+    start, unit = _standardised(g, rows.y, valid, fitted, step, intercept)
+    terms = [replace(term, size=term.size / unit**2) for term in terms]
+    variances = [variance / unit**2 for variance in variances]
+    return SeriesStart(start, faults, order[~brief], terms, variances, remainder[~brief] / unit)
 
 
 def _transform(y: Floats, may_transform: bool) -> TargetTransform:
@@ -132,7 +93,7 @@ def _transform(y: Floats, may_transform: bool) -> TargetTransform:
     if not may_transform:
         return plain
     local = running_median(y, WINDOW)[some]
-    log = TargetTransform.logarithmic(local) if (local * middle > 0).all() else None
+    log = TargetTransform.logarithmic(local) if (np.sign(local) * middle > 0).all() else None
     if log is None:
         return plain
 
@@ -144,3 +105,48 @@ def _transform(y: Floats, may_transform: bool) -> TargetTransform:
         return float(np.mean(np.log(jacobian / scale) - np.log1p((sizes / scale) ** 2)))
 
     return log if log_density(log) > log_density(plain) + _LOG_GAIN else plain
+
+
+def _static_part(
+    timeline: Timeline, columns: tuple[Column, ...], rows: Block, shuffle: Indices
+) -> tuple[Floats, Floats]:
+    """Return the other columns' effects with each sensor's level, and those levels if several."""
+    effects = np.zeros(len(rows.y))
+    if timeline.has_covariates(rows.x):
+        effects = AdditiveFit(rows.take(shuffle), columns)(rows.x, without=timeline.column)
+    if len(timeline.sensors) == 1:
+        return effects, np.zeros(0)
+    sensor = timeline.sensor(rows.x)
+    filled, levels = group_medians(sensor, rows.y - effects)
+    return effects + levels[np.searchsorted(filled, sensor)], levels - levels.mean()
+
+
+def _without_seasons(
+    series: Series, columns: tuple[Column, ...], X: Floats, y: Floats
+) -> tuple[Floats, list[Event], list[float]]:
+    """Subtract each cycle's events and then its profile. Also return those terms and variances."""
+    timeline, events, variances = series.timeline, [], []
+    cycles, column = set(series.cycles), columns[series.timeline.column]
+    if series.seasonal and column.kind == "date":  # holidays need no yearly season
+        cycles.add(Cycle(timeline.column, YEAR, timeline.origin, column.zone))
+    for cycle in sorted(cycles, key=lambda cycle: cycle.length):
+        found, effect = find_events(timeline, cycle, X, y)
+        events, y = events + found, y - effect
+        if cycle in series.cycles:
+            season = profile(timeline, cycle, X, y)
+            y -= season
+            variances.append(float(season.var()))
+    return y, events, variances
+
+
+def _standardised(
+    g: TargetTransform, y: Floats, valid: Mask, fitted: Floats, step: float, intercept: bool
+) -> tuple[Start, float]:
+    """Return the start whose transform gives the valid rows a spread of 1, and its unit in g's."""
+    if g.curvature:
+        start = Start(valid, fitted, TargetTransform.logarithmic(y[valid]) or g, 0.0)
+        unit = start.transform.curvature / g.curvature
+    else:
+        start = Start.of(y, valid, fitted, step * g.unit, intercept)
+        unit = start.transform.unit / g.unit
+    return start._replace(variance=(step / unit) ** 2 / 2), unit

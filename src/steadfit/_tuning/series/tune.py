@@ -15,12 +15,11 @@ from steadfit._model.recording import Recording
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.autoregressive import Autoregressive
 from steadfit._model.terms.base import Term
-from steadfit._model.terms.holiday import Holiday
-from steadfit._model.terms.level import Level
 from steadfit._model.terms.season import Season
 from steadfit._options import Options
 from steadfit._tuning.blocks import TuningRows
 from steadfit._tuning.default import noise_family, segments_for, specification
+from steadfit._tuning.marginal_likelihood import MarginalLikelihood
 from steadfit._tuning.search import Search
 from steadfit._tuning.selection import usual_terms
 from steadfit._tuning.series.detection import Series
@@ -49,6 +48,14 @@ class _PatchSearch(Search):
     def slight_gain(self) -> float:
         return _SLIGHT_GAIN if len(self.large) > 1 else super().slight_gain()
 
+    def derivatives(
+        self, blocks: list[MarginalLikelihood], fit_variance: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        # Short memory and noise trade off so freely that last round's score would oscillate.
+        if len(self.rows.score):
+            self.rows.rescore(self.noise_offsets, *self.latest)
+        return super().derivatives(blocks, fit_variance)
+
     def divide(self, size: int) -> None:
         if not self.blocks:
             self.blocks = self.large
@@ -75,7 +82,7 @@ def tune_series(
     has_others = bool(len(layout.coordinate_column) or angles)
     terms = usual_terms(data, _RADIUS, angles + series.cycles[: int(has_others)])
     terms = [term for term in terms if len(term.columns)]
-    terms += _temporal_terms(series, found, columns[timeline.column].zone)
+    terms += _temporal_terms(series, found)
     search = _PatchSearch(data, terms, start, family, intercept)
     search.run(on_round)
     noise = search.noise()
@@ -95,7 +102,7 @@ def _layout(
     return lay_out(hidden(X, unseen), columns, segments_for(max(len(columns), 4), len(X)), major)
 
 
-def _temporal_terms(series: Series, found: SeriesStart, zone: str) -> list[Term]:
+def _temporal_terms(series: Series, found: SeriesStart) -> list[Term]:
     """Share the remainder's variance among the terms by the time over which it changes."""
     timeline, noise, remainder = series.timeline, found.start.variance, found.remainder
     rows_each = len(remainder) // len(timeline.sensors)
@@ -108,13 +115,10 @@ def _temporal_terms(series: Series, found: SeriesStart, zone: str) -> list[Term]
     terms: list[Term] = [
         Autoregressive.along(timeline, trend, 2, _TREND_RANGE * timeline.span),
         Autoregressive.along(timeline, walk, 1, _WALK_RANGE * timeline.span, _WALK_STDS),
-        Autoregressive.along(timeline, memory / 2, 1, 2 * reach),
-        Autoregressive.along(timeline, memory / 2, 3, reach / 2),
+        Autoregressive.along(timeline, memory / 2, 1, 2 * reach + timeline.step),
+        Autoregressive.along(timeline, memory / 2, 3, reach / 2 + timeline.step),
     ]
-    if found.level_variance:
-        terms.append(Level.along(timeline, found.level_variance, found.breaks))
-    if len(found.holidays):
-        terms.append(Holiday.along(timeline, found.holiday_variance, zone, found.holidays))
+    terms += found.terms
     for cycle, variance in zip(series.cycles, found.season_variances, strict=True):
         size, lasting = variance + least, _LASTING_RANGE * timeline.span
         drift = min(_DRIFT_RANGE * cycle.length, timeline.span)
