@@ -6,7 +6,7 @@ import pytest
 
 from steadfit.cli import fit
 from steadfit.cli.ahead import future_rows
-from steadfit.cli.steps import parse_duration
+from steadfit.cli.steps import parse_ahead
 from steadfit.cli.tables import read_table
 
 
@@ -17,7 +17,7 @@ def ahead(tmp_path):
     def continued(header, lines, duration):
         path = tmp_path / "table.csv"
         path.write_text(f"{header};v\n" + "".join(f"{line};1\n" for line in lines))
-        cells = future_rows(read_table(path, targets=["v"]), parse_duration(duration)).cells
+        cells = future_rows(read_table(path, targets=["v"]), parse_ahead(duration)).cells
         return [";".join(row) for row in cells[header.split(";")].iter_rows()]
 
     return continued

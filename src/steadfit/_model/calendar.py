@@ -12,9 +12,17 @@ HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 YEAR = 365.2425 * DAY
 MONTH = YEAR / 12
 UNITS = {
-    **{"year": YEAR, "month": MONTH, "week": WEEK, "day": DAY},
-    **{"hour": HOUR, "minute": 60.0, "second": 1.0},
+    YEAR: ("y", "yr", "year"),
+    3 * MONTH: ("q", "quarter"),
+    MONTH: ("mo", "mon", "month"),
+    WEEK: ("w", "wk", "week"),
+    DAY: ("d", "day"),
+    HOUR: ("h", "hr", "hour"),
+    60.0: ("min", "minute"),
+    1.0: ("s", "sec", "second"),
+    0.001: ("ms", "millisecond"),
 }
+"""By its seconds, each unit's spellings, from its symbol to its name. "m" would be ambiguous."""
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) / 365
 _LATEST = 2e11  # seconds from 1970, in the year 8300
 
@@ -65,15 +73,27 @@ def dates(seconds: Floats) -> tuple[Indices, Indices, Indices, Indices]:
     return month.astype(np.intp), days - start, end - start, (days + 3) % 7
 
 
+def split_duration(text: str) -> tuple[float, float | None] | None:
+    """Return the count in "7d", "1.5 hours", "year" or "12", and the seconds of any unit."""
+    match = re.fullmatch(r"\+?((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)? *([a-z]*)", text.strip().lower())
+    if not match or not 0 < (count := float(match[1] or 1)) < np.inf:
+        return None
+    if match[1] and not match[2]:
+        return count, None
+    spellings = {match[2], match[2].removesuffix("s")}
+    return next(((count, unit) for unit, names in UNITS.items() if spellings & {*names}), None)
+
+
 def parse_duration(text: str) -> float | None:
-    """Return the seconds in a text such as "7d", "1.5 hours" or "year". "m" alone is ambiguous."""
-    match = re.fullmatch(r"\s*(\d+\.?\d*)?\s*([a-z]+?)s?\s*", text.lower())
-    lengths = [UNITS[name] for name in UNITS if match and name.startswith(match[2])]
-    return float(match[1] or 1) * lengths[0] if match and len(lengths) == 1 else None
+    """Return the seconds in a text that has a unit."""
+    count, unit = split_duration(text) or (0, None)
+    return count * unit if unit else None
 
 
-def duration(seconds: float) -> str:
-    """Return a length of time in the largest unit that it fills."""
-    unit = next((name for name, length in UNITS.items() if seconds >= 0.999 * length), "second")
-    count = number(seconds / UNITS[unit])
-    return f"{count} {unit}" + "s" * (count != "1")
+def duration(seconds: float, digits: int = 4) -> str:
+    """Return a length of time in the largest unit of which it is one, or at least two."""
+    units = [unit for unit in UNITS if unit != 3 * MONTH]
+    fits = (u for u in units if seconds >= 2 * u or number(seconds / u, digits) == "1")
+    unit = next(fits, units[-1])
+    count = number(seconds / unit, digits)
+    return f"{count} {UNITS[unit][-1]}" + "s" * (count != "1")

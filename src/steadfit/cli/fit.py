@@ -14,7 +14,7 @@ from steadfit.cli.errors import InputError
 from steadfit.cli.estimates import check_coverage, estimates
 from steadfit.cli.fitting import FitResult, fit_table
 from steadfit.cli.progress import Progress
-from steadfit.cli.steps import parse_duration
+from steadfit.cli.steps import parse_ahead
 from steadfit.cli.tables import (
     NewRows,
     ReadOptions,
@@ -45,7 +45,7 @@ def run(
 ) -> None:
     check_coverage(coverage)
     seasons = parameters.periods(periods)
-    duration = None if ahead is None else parse_duration(ahead)
+    duration = None if ahead is None else parse_ahead(ahead)
     if duration and not rows:
         raise InputError("--ahead adds rows to the output of --rows, so give --rows FILE too.")
     check_outputs([path], tables=[rows], others=[model, report])

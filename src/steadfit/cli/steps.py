@@ -1,12 +1,12 @@
 """Lengths of time: the one that `--ahead` gives, and the usual one between a table's rows."""
 
 import math
-import re
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal, Self, cast
 
 import polars as pl
 
+from steadfit._model import calendar
 from steadfit.cli.errors import InputError
 from steadfit.cli.tables.text import quoted
 from steadfit.cli.tables.zones import from_wall_clock, stored_zone, wall_clock
@@ -14,20 +14,7 @@ from steadfit.cli.tables.zones import from_wall_clock, stored_zone, wall_clock
 Scale = Literal["number", "elapsed", "wall clock", "months"]
 
 _SECOND = 1_000_000
-_HOUR, _DAY = 3600 * _SECOND, 86_400 * _SECOND
-_MONTH = 365.2425 / 12 * _DAY
-# Each unit's size on its scale, and its spellings; the first is the one that is printed.
-_UNITS: tuple[tuple[int, Scale, str], ...] = (
-    (12, "months", "y yr yrs year years"),
-    (3, "months", "q quarter quarters"),
-    (1, "months", "mo month months"),
-    (7 * _DAY, "wall clock", "w wk week weeks"),
-    (_DAY, "wall clock", "d day days"),
-    (_HOUR, "elapsed", "h hr hrs hour hours"),
-    (60 * _SECOND, "elapsed", "min mins minute minutes"),
-    (_SECOND, "elapsed", "s sec secs second seconds"),
-    (_SECOND // 1000, "elapsed", "ms"),
-)
+_HOUR, _DAY, _MONTH = (each * _SECOND for each in (calendar.HOUR, calendar.DAY, calendar.MONTH))
 # The commonest gap is the step if it is this common. Otherwise the times are irregular.
 _COMMON_SHARE = 0.25
 # A step that leads from fewer rows than this to the next is no better than any other.
@@ -46,6 +33,15 @@ class Step:
     scale: Scale
     month_end: bool = False
     decimals: int | None = None
+
+    @classmethod
+    def of(cls, count: float, unit: float | None) -> Self:
+        """So many of one of the calendar's units, or of the column's own."""
+        if unit is None:
+            return cls(count, "number")
+        if unit >= calendar.MONTH:
+            return cls(count * round(unit / calendar.MONTH), "months")
+        return cls(count * (unit * _SECOND), "wall clock" if unit >= calendar.DAY else "elapsed")
 
     @property
     def length(self) -> float:
@@ -68,19 +64,17 @@ class Step:
     def __str__(self) -> str:
         if self.scale == "number":
             return f"{self.size:.10g}"
-        units = [each for each in _UNITS if (each[1] == "months") == (self.scale == "months")]
-        size, _, names = next((each for each in units if self.size % each[0] == 0), units[-1])
-        return f"{self.size / size:.10g}{names.split()[0]}"
+        units = [(Step.of(1, unit), names[0]) for unit, names in calendar.UNITS.items()]
+        units = [each for each in units if (each[0].scale == "months") == (self.scale == "months")]
+        unit, symbol = next((each for each in units if self.size % each[0].size == 0), units[-1])
+        return f"{self.size / unit.size:.10g}{symbol}"
 
 
-def parse_duration(text: str) -> Step:
-    found = re.fullmatch(r"\+?((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *([a-z]*)", text.strip().lower())
-    if found and 0 < (count := float(found[1])) < _LARGEST_COUNT:
-        if not found[2]:
-            return Step(count, "number")
-        for size, scale, names in _UNITS:
-            if found[2] in names.split() and (scale != "months" or (count * size).is_integer()):
-                return Step(count * size, scale)
+def parse_ahead(text: str) -> Step:
+    if (found := calendar.split_duration(text)) and found[0] < _LARGEST_COUNT:
+        step = Step.of(*found)
+        if step.scale != "months" or step.size.is_integer():
+            return step
     raise InputError(
         f"--ahead takes a length of time, above 0 and within reason, not {quoted(text)}. Try "
         "30min, 12h, 7d, 2w, 6mo or 1y, with months whole, or a plain number if the time is one."
@@ -94,11 +88,9 @@ def ticks(times: pl.Expr) -> pl.Expr:
 
 def usual_step(earlier: pl.Series, later: pl.Series) -> Step:
     """The step that most often leads from a time to the next, of at least one such pair."""
-    pairs, dtype = pl.DataFrame({"earlier": earlier, "later": later}), earlier.dtype
-    start, end = pl.col("earlier"), pl.col("later")
-    gaps = pairs.select(ticks(end) - ticks(start)).to_series()
+    gaps = later.to_physical() - earlier.to_physical()
     gap = _usual(gaps)
-    if dtype.is_float():
+    if earlier.dtype.is_float():
         # Rounding makes equal gaps differ, as in months written as years: 0.083 and 0.084.
         near = gaps.filter((gaps - gap).abs() <= _ROUNDING_SHARE * gap)
         return Step(
@@ -112,12 +104,16 @@ def usual_step(earlier: pl.Series, later: pl.Series) -> Step:
         ends = (later.dt.day() == later.dt.days_in_month()).sum() > _REGULAR_SHARE * len(later)
         steps.insert(0, Step(months, "months", ends))
 
-    def regularity(step: Step) -> float:
-        share: float = pairs.select((step.after(start, dtype) == end).mean()).item()
-        return share if share > _REGULAR_SHARE else 0
-
     # The calendar comes first, and so wins a tie.
-    return max(steps, key=regularity)
+    return max(steps, key=lambda step: regularity(step, earlier, later))
+
+
+def regularity(step: Step, earlier: pl.Series, later: pl.Series) -> float:
+    """The share of these pairs of times that are one step apart, or 0 if they are too few."""
+    missed = ticks(step.after(pl.lit(earlier), earlier.dtype)) - ticks(pl.lit(later))
+    slack = _ROUNDING_SHARE * step.size if step.scale == "number" else 0
+    share: float = pl.select((missed.abs() <= slack).mean()).item()
+    return share if share > _REGULAR_SHARE else 0
 
 
 def _usual(gaps: pl.Series) -> float:
