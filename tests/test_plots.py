@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
 from steadfit import RobustKernelRegressor, losses, plots
+from steadfit.plots import _trace
 
 matplotlib.use("agg")
 
@@ -38,6 +41,22 @@ def mixed():
     y = pl.DataFrame({"other": rng.normal(size, 0.02), "$t^$": total})
     y[4, 1], y[5, 1] = 1e9, None
     return RobustKernelRegressor().fit(X, y), X, y
+
+
+@pytest.fixture(scope="module")
+def hourly():
+    """400 days in Tokyo of a daily wave on a ramp, with a gap of ten days and one wrong row."""
+    rng, hours = np.random.default_rng(0), np.delete(np.arange(9600), slice(2400, 2640))
+    time = pl.Series("time", np.datetime64("2024-01-01", "us") + hours.astype("m8[h]"))
+    y = 3 * np.sin(2 * np.pi * hours / 24) + hours / 2400 + rng.normal(0, 0.1, len(hours))
+    y[5000] += 2
+    X = time.dt.replace_time_zone("Asia/Tokyo").to_frame()
+    return RobustKernelRegressor().fit(X, y), X, y
+
+
+def area(ax, label):
+    (drawn,) = (each for each in ax.collections if each.get_label() == label)
+    return np.concatenate([path.vertices for path in drawn.get_paths()])
 
 
 def points(ax, label):
@@ -118,6 +137,103 @@ def test_residuals_follow_the_noise_model_and_count_every_row(mixed):
     assert [text.get_text() for text in ax.texts] == ["1 beyond"]
     along, expected = ax.lines[0].get_data()
     assert np.trapezoid(expected, along) / (edges[1] - edges[0]) == pytest.approx(148, rel=0.05)
+
+
+@pytest.mark.parametrize("sample", [30_000, 4000])
+def test_a_dense_series_keeps_its_range_its_flags_and_its_gap(hourly, monkeypatch, sample):
+    monkeypatch.setattr(_trace, "_SAMPLE_ROWS", sample)
+    (model, X, y), ax = hourly, plots.fit(*hourly)
+    days, flag = dates.date2num(X["time"].to_numpy()), model.outliers_
+    assert flag[5000]
+    np.testing.assert_allclose(points(ax, "flagged"), np.column_stack([days, y])[flag])
+    envelope = area(ax, "range of rows")[:, 1]
+    assert (envelope.min(), envelope.max()) == pytest.approx((y[~flag].min(), y[~flag].max()))
+    assert set(area(ax, "gap")[:, 0].round()) == set(days[[2399, 2400]].round())
+    # Averaged over whole days, the wave leaves no beat in the line.
+    x, curve = ax.lines[0].get_data()
+    assert np.nanstd(curve - (x - days[0]) / 100) < (0.05 if sample > len(y) else 0.5)
+    assert np.isnan(curve).any()
+
+
+def test_a_stretch_shows_the_season_and_the_forecast_in_local_time(hourly):
+    model, X, y = hourly
+    future = X[-48:].select(pl.col("time") + timedelta(days=2))
+    (ax,) = plots.series(model, X, y, future=future, during=("2025-02-02", datetime(2025, 2, 7)))
+    fit, forecast = (line.get_ydata() for line in ax.lines)
+    np.testing.assert_allclose(fit, model.predict(X[-48:]))
+    np.testing.assert_allclose(forecast, model.predict(future))
+    ax.figure.canvas.draw()
+    assert ax.get_xlabel() == "time (Asia/Tokyo)"
+    assert ax.get_xticklabels()[0].get_text() == "Sun 02"
+    assert ax.get_xticks()[0] == pytest.approx(ax.lines[0].get_xdata()[0])
+    with pytest.raises(ValueError, match="an earlier and a later time"):
+        plots.series(model, X, y, during=("2025-02-02", "2025-02-01"))
+
+
+def test_components_and_the_effect_of_time_do_not_alias(hourly):
+    trend, season, *_ = plots.components(*hourly[:2])
+    for ax in (trend, plots.effect(*hourly[:2], "time")):
+        x, curve = ax.lines[0].get_data()
+        np.testing.assert_allclose(curve - curve.mean(), (x - x.mean()) / 100, atol=0.1)
+    x, curve = season.lines[0].get_data()
+    assert (season.get_title("left"), np.ptp(x)) == ("season 1 day", pytest.approx(2, abs=0.05))
+    np.testing.assert_allclose(
+        curve - curve.mean(), 3 * np.sin(2 * np.pi * (x + 9 / 24)), atol=0.15
+    )
+
+
+def test_residuals_over_time_are_the_scores(hourly):
+    (ax,), found = plots.residuals_over_time(*hourly), hourly[0].diagnose(*hourly[1:])
+    scores = found.filter("flag", pl.col("score") < 8)["score"]
+    np.testing.assert_allclose(abs(points(ax, "flagged")[:, 1]), scores)
+    assert points(ax, "off scale")[:, 1].tolist() == [8]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda t: t[:, None],
+        lambda t: pl.DataFrame({"t": t.astype("m8[ms]")}).lazy(),
+        lambda t: pd.DataFrame({"t": (np.datetime64("2024-01-01") + t).tolist()}, index=t + 5),
+        lambda t: pd.DataFrame({"t": pd.to_datetime(t, unit="h", utc=True).tz_convert("+05:30")}),
+    ],
+)
+def test_any_kind_of_time_in_any_order(rng, table):
+    t = rng.permutation(200)
+    X, y = table(t), np.sin(2 * np.pi * t / 10) + rng.normal(0, 0.05, 200)
+    model = RobustKernelRegressor().fit(X, y)
+    ax = plots.fit(model, X, y)
+    np.testing.assert_allclose(
+        ax.lines[0].get_ydata(), np.sin(np.pi * np.arange(200) / 5), atol=0.2
+    )
+    assert np.ptp(plots.components(model, X)[1].lines[0].get_ydata()) == pytest.approx(1.9, abs=0.1)
+
+
+def test_scattered_rows_are_joined_by_the_season(rng):
+    t = rng.uniform(0, 300, (400, 1))
+    y = np.sin(2 * np.pi * t[:, 0] / 0.6) + rng.normal(0, 0.05, 400)
+    (ax,) = plots.series(RobustKernelRegressor().fit(t, y), t, y, during=(100, 103))
+    x, curve = ax.lines[0].get_data()
+    assert len(x) > 300
+    np.testing.assert_allclose(curve, np.sin(2 * np.pi * x / 0.6), atol=0.1)
+
+
+@pytest.mark.parametrize("lag", [0, 3])
+def test_each_sensor_has_a_panel(rng, lag):
+    X = pd.DataFrame({"t": np.repeat(np.arange(120), 2), "site": ["south", "north"] * 120})
+    south = X["site"] == "south"
+    y = np.sin((X["t"] + lag * south) * np.pi / 6) + 5 * south + rng.normal(0, 0.05, 240)
+    model = RobustKernelRegressor().fit(X, y)
+    panels = plots.series(model, X, y, future=X[-3:].assign(t=[120, 120, 121]))
+    assert [ax.get_title("left") for ax in panels] == ["site south", "site north"]
+    assert [round(ax.lines[0].get_ydata().mean()) for ax in panels] == [5, 0]
+    assert [len(ax.lines[1].get_xdata()) for ax in panels] == [1, 2]
+    assert plots.fit(model, X, y).get_xlabel().startswith("fitted")
+
+
+def test_only_a_series_is_drawn_as_one(wave):
+    with pytest.raises(ValueError, match="not fitted as a time series"):
+        plots.series(*wave)
 
 
 def test_losses_with_their_gradients_and_scales():

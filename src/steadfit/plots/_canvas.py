@@ -1,18 +1,23 @@
 """Axes, colours and limits that the plots share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 Limits = tuple[float, float]
 
 CURVE, ROWS, FLAGGED = "#0b63a8", "#7d8590", "#d1410c"
-_RASTER_POINTS = 500
+FUTURE, ENVELOPE, GAP = "#1a7f55", "#c3c8cf", "#f8f1dd"
+RASTER_POINTS = 500
 _FENCE = 5
+_LEGEND_INCHES, _TITLE_INCHES = 0.9, 0.22  # across one entry, and up one line
 _CENSORED = {"below a limit": "v", "above a limit": "^"}
 
 
@@ -71,6 +76,7 @@ def scatter(ax: Axes, x: Floats, y: Floats, flag: Any, side: Floats) -> None:
     marker = np.select([*beyond, side < 0, side > 0], [*"^v><", *_CENSORED], "o")
     x, y = np.clip(x, left, right), np.clip(y, bottom, top)
     small = float(np.clip(4000 / max(len(x), 1), 4, 20))
+    bold = float(np.clip(4000 / max(np.sum(flag), 1), 5, 16))
     for name, colour, rows in (("rows", ROWS, known & ~flag), ("flagged", FLAGGED, known & flag)):
         for shape in sorted(set(marker[rows].tolist()), reverse=True):
             chosen = rows & (marker == shape)
@@ -79,7 +85,7 @@ def scatter(ax: Axes, x: Floats, y: Floats, flag: Any, side: Floats) -> None:
             ax.scatter(
                 x[chosen],
                 y[chosen],
-                s=small if faint else 16 if shape == "o" else 36,
+                s=small if faint else bold if shape == "o" else 36,
                 facecolors="none" if hollow else colour,
                 edgecolors=colour,
                 marker=_CENSORED.get(shape, shape),
@@ -88,7 +94,7 @@ def scatter(ax: Axes, x: Floats, y: Floats, flag: Any, side: Floats) -> None:
                 clip_on=False,
                 in_layout=False,
                 zorder=1.5 if faint else 3,
-                rasterized=bool(chosen.sum() > _RASTER_POINTS),
+                rasterized=bool(chosen.sum() > RASTER_POINTS),
                 label=name if shape == "o" else shape if hollow else "off scale",
             )
 
@@ -110,20 +116,26 @@ def finish(ax: Axes, xlabel: str, ylabel: str, legend: bool = True) -> Axes:
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
     if legend:
-        handles, labels = ax.get_legend_handles_labels()
-        entries = dict(zip(labels, handles, strict=True))
-        # Above the axes, where it hides no row.
-        ax.legend(
-            entries.values(),
-            entries,
-            loc="lower left",
-            bbox_to_anchor=(0, 1.025),
-            ncols=5 if ax.bbox.width > 4.5 * ax.figure.dpi else 2,
-            frameon=False,
-            fontsize="small",
-            borderaxespad=0,
-            columnspacing=1,
-            handlelength=1.4,
-            handletextpad=0.4,
-        )
+        add_legend(ax, [ax])
     return ax
+
+
+def add_legend(ax: Axes, of: Sequence[Axes]) -> None:
+    """Above the axes and their title, where it hides no row."""
+    pairs = (pair for each in of for pair in zip(*each.get_legend_handles_labels(), strict=True))
+    entries = {label: handle for handle, label in pairs}
+    lift = _TITLE_INCHES * bool(ax.get_title("left"))
+    ax.legend(
+        entries.values(),
+        entries,
+        loc="lower left",
+        bbox_to_anchor=(0, 1.025),
+        bbox_transform=ax.transAxes + ScaledTranslation(0, lift, ax.figure.dpi_scale_trans),
+        ncols=max(2, int(ax.bbox.width / ax.figure.dpi / _LEGEND_INCHES)),
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0,
+        columnspacing=1,
+        handlelength=1.4,
+        handletextpad=0.4,
+    )

@@ -1,6 +1,8 @@
 """One interface to arrays and frames, and one to a single output of a model."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
@@ -8,12 +10,18 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
-from steadfit._data.columns import kind_of, period_starts, seconds
+from steadfit._data.columns import kind_of, period_starts, read, seconds
 from steadfit._data.containers import is_dask, table_of, values_of
 from steadfit._data.training import Limits, Targets
 from steadfit._linalg.backend import to_numpy
+from steadfit._model.timeline import Timeline
+from steadfit._predictor import Predictor
 from steadfit.estimator import RobustKernelRegressor
 from steadfit.plots._canvas import Floats
+
+TREND, EFFECT, INTERACTIONS = "trend", "effect of ", "interactions"
+"""How the names of the model's components start."""
+OF_COLUMNS = EFFECT, INTERACTIONS
 
 
 class Features:
@@ -42,7 +50,7 @@ class Features:
         else:
             frame = nw.from_native(self.table, eager_only=True)[rows]
         return [
-            series if column.kind == "category" else period_starts(series)
+            series if column.kind == "category" else _measured(period_starts(series))
             for series, column in zip(frame.iter_columns(), self.model.columns_, strict=True)
         ]
 
@@ -51,6 +59,17 @@ class Features:
         if self.is_array:
             return np.column_stack([column.to_numpy() for column in columns])
         return nw.from_dict({column.name: column for column in columns}).to_native()
+
+
+def _measured(series: Any) -> Any:
+    """Return durations, times of day and Python's objects as the numbers or dates that they are."""
+    if series.dtype.is_numeric() or series.dtype in (nw.Boolean, nw.Date, nw.Datetime):
+        return series
+    kind, values = read(series)
+    if kind not in ("number", "date"):
+        return series
+    cells = np.datetime64(0, "us") + (values * 1e6).astype("m8[us]") if kind == "date" else values
+    return nw.new_series(series.name, cells, backend=series.implementation)
 
 
 def _array(X: Any) -> Any:
@@ -98,11 +117,42 @@ class Target:
     def _own(self, values: Any, *tail: int) -> Floats:
         return np.reshape(values, (-1, len(self.model.target_names_), *tail))[:, self.index]
 
+    @property
+    def timeline(self) -> Timeline | None:
+        return self.model._models[self.index].spec.kernel.timeline
+
+    @property
+    def periods(self) -> list[float]:
+        """Those of the seasons, in the order of their components; in seconds for dates."""
+        terms = self.model._models[self.index].spec.kernel.temporal_terms
+        return list(dict.fromkeys(cycle.length for term in terms for cycle in term.seasons))
+
+    @cached_property
+    def _alone(self) -> Predictor:
+        """So that drawing one output does not predict them all."""
+        models = [self.model._models[self.index]]
+        return replace(self.model._predictor, models=models, targets=(self.name,), flat=True)
+
     def predict(self, X: Any) -> Floats:
-        return self._own(self.model.predict(X))
+        return np.asarray(self._alone.predict(self.model._table(X)))
 
     def band(self, X: Any, coverage: float, kind: str) -> Floats:
-        return self._own(self.model.predict_interval(X, coverage, kind), 2)
+        return np.asarray(self._alone.predict_interval(self.model._table(X), coverage, kind))
+
+    def components(self, X: Any) -> dict[str, Floats]:
+        frame = nw.from_native(self._alone.components(self.model._table(X)))
+        return {column.name: column.to_numpy() for column in frame.iter_columns()}
+
+    def signed_scores(self, X: Any, y: Targets, weight: Any) -> Floats:
+        """`y` is of this output alone."""
+        frame = nw.from_native(self._alone.diagnose(self.model._table(X), y, weight))
+        return np.copysign(frame["score"].to_numpy(), frame["residual"].to_numpy())
+
+    def trend_band(self, X: Any, parts: Collection[str], coverage: float | None) -> Floats | None:
+        """Return nothing if there are parts of other columns, which the model's band includes."""
+        if coverage is None or any(name.startswith(OF_COLUMNS) for name in parts):
+            return None
+        return self.band(X, coverage, "trend")
 
     def diagnose(self, X: Any, y: Any, weight: Any) -> Diagnosis:
         features, y = Features(self.model, X), Targets.of(y)

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from steadfit.estimator import RobustKernelRegressor
 from steadfit.plots import _canvas as canvas
 from steadfit.plots._axis import axis_of
-from steadfit.plots._data import Features, Target, position, thinned
+from steadfit.plots._canvas import Floats
+from steadfit.plots._data import EFFECT, TREND, Features, Target, position, thinned
 
 _SAMPLE_ROWS = 5000
 _CURVE_STEPS = 400
@@ -27,6 +28,8 @@ def effect(
     **line: Any,
 ) -> Axes:
     """Draw the prediction along one feature, with the others at their median or commonest value.
+
+    Along the time of a series that is the trend, without the seasons and the short memory.
 
     Parameters
     ----------
@@ -124,12 +127,11 @@ class _Profiles:
         rows = self.features.join([*columns[:index], cells, *columns[index + 1 :]])
 
         earlier = ax.get_ylim() if ax.has_data() else ()
-        curve = self.target.predict(rows)
+        curve, band = self._curve(index, rows, coverage)
         limits = canvas.span(curve)
         axis.set_up(ax)
         axis.draw_curve(ax, places, curve, **line)
-        if coverage is not None:
-            band = self.target.band(rows, coverage, "curve")
+        if band is not None:
             axis.draw_band(ax, places, band, ax.lines[-1].get_color(), "")
             # A band that flares where there are no rows may leave the picture.
             usual = np.median(band - curve[:, None], axis=0)
@@ -137,3 +139,13 @@ class _Profiles:
         ax.set_ylim(canvas.padded(canvas.span(limits, earlier)))
         axis.draw_rug(ax)
         return axis.finish(ax, canvas.literal(self.target.name), legend="label" in line)
+
+    def _curve(self, index: int, rows: Any, coverage: float | None) -> tuple[Floats, Floats | None]:
+        target = self.target
+        if target.timeline and index == target.timeline.column:
+            # The other parts change faster than a sweep's steps, and would alias.
+            parts = target.components(rows)
+            levels = [part for name, part in parts.items() if name.startswith(EFFECT)]
+            return sum(levels, parts[TREND]), target.trend_band(rows, parts, coverage)
+        band = None if coverage is None else target.band(rows, coverage, "curve")
+        return target.predict(rows), band

@@ -10,7 +10,9 @@ from steadfit.estimator import RobustKernelRegressor
 from steadfit.plots import _canvas as canvas
 from steadfit.plots._axis import NumberAxis, axis_of
 from steadfit.plots._canvas import Floats
-from steadfit.plots._data import Target, thinned
+from steadfit.plots._data import Features, Target, thinned
+from steadfit.plots._series import series
+from steadfit.plots._trace import Sensors
 
 _CURVE_STEPS = 1000
 _ROWS_PER_STEP_OF_BAND = 25
@@ -30,6 +32,7 @@ def fit(
     """Draw the rows, the fit, its band and the flagged rows.
 
     With one feature the rows are set against it, and with several against their fitted values.
+    A single time series is drawn over time, as by `series`.
 
     Parameters
     ----------
@@ -47,8 +50,8 @@ def fit(
     coverage : float, default=0.9
         The share of valid rows that the band should hold.
     max_points : int, default=5000
-        The most unflagged rows to draw. Flagged rows are all drawn, at the edge if they are off
-        the scale.
+        The most unflagged rows to draw, unless they are a series. Flagged rows are all drawn, at
+        the edge if they are off the scale.
     ax : Axes, optional
         Where to draw; by default on a new figure.
 
@@ -65,6 +68,10 @@ def fit(
     >>> ax.figure.savefig("fit.png")
     """
     target = Target.of(model, output)
+    if target.timeline and len(Sensors(target, Features(model, X)).keys) == 1:
+        ax = canvas.new_axes()[0] if ax is None else ax
+        series(model, X, y, sample_weight=sample_weight, output=output, coverage=coverage, ax=ax)
+        return ax
     seen, fitted, _, flag, side, features = target.diagnose(X, y, sample_weight)
     valid = thinned(np.flatnonzero(~flag & ~np.isnan(seen)), max_points)
     rows = np.union1d(valid, np.flatnonzero(flag))
