@@ -33,7 +33,15 @@ def test_the_summary_says_what_was_read_and_learned(demo):
     text = " ".join(demo[1].stdout.split())
     for phrase in (
         *("sale identifier", "sold feature dates", "body feature 4 categories", "14 missing"),
-        *("fitted 394 rows, left out 6", "median baseline", "σ = ", "λ = ", "M = ", "Took"),
+        *(
+            "fitted 394 rows, left out 6",
+            "a row left out of the fit",
+            "median baseline",
+            "σ = ",
+            "λ = ",
+            "M = ",
+            "Took",
+        ),
     ):
         assert phrase in text
     assert demo[1].stderr == ""
@@ -43,6 +51,7 @@ def test_held_out_errors_ignore_a_wrong_row(facts, line):
     (target,) = facts("fit", line, "--target", "Y")["targets"]
     y, errors = pl.read_csv(line)["y"].to_numpy(), target["held_out"]
     assert (target["name"], target["outliers"]) == ("y", 1)
+    assert (errors["kind"], target["series"], target["forecast"]) == ("leave-one-out", None, None)
     assert errors["median_error"] == pytest.approx(0.6745 * 0.05, rel=0.4)
     assert errors["unflagged_rmse"] == pytest.approx(0.05, rel=0.4)
     assert errors["baseline_median_error"] == pytest.approx(np.median(abs(y - np.median(y))))
@@ -57,7 +66,7 @@ def test_flags_reach_the_estimator(facts, line):
     assert steadfit.load("m").get_params() == {
         **{"loss": "huber", "loss_scale": 0.5, "kernel": "laplace", "bandwidth": 3},
         **{"regularization": 1e-3, "clip": (-5, 30), "fit_intercept": False},
-        **{"solver": "nystrom", "n_centers": 20, "random_state": 4},
+        **{"solver": "nystrom", "n_centers": 20, "periods": "auto", "random_state": 4},
     }
     assert (target["bandwidth"], target["clip"]) == ({"x": 3}, [-5, 30])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -55,10 +56,31 @@ def _of_target(result: FitResult, output: int) -> Facts:
         "rows_above_limit": int((sides > 0).sum()),
         "placeholders": _placeholders(result, output),
         "outliers": int(result.flagged[:, output].sum()),
-        "held_out": asdict(result.accuracies[output]),
+        "held_out": {"kind": "leave-one-out"} | asdict(result.accuracies[output]),
+        **_of_series(result, output),
         "loss": f"quantile {loss.quantile:g}" if isinstance(loss, losses.Quantile) else loss,
         **learned,
     }
+
+
+def _of_series(result: FitResult, output: int) -> Facts:
+    """Lengths of time are in seconds for dates. An angle has periods without being a series."""
+    features, timeline = result.table.features, result.timelines[output]
+    periods = result.model.periods_[output] if len(result.timelines) > 1 else result.model.periods_
+    facts: Facts = {"forecast": None, "series": None}
+    if timeline:
+        facts["series"] = {
+            "time": features[timeline.column],
+            "sensors": [features[at] for at in timeline.sensor_columns],
+            "step": timeline.step,
+        }
+        if errors := result.forecasts[output]:
+            facts["forecast"] = {"kind": "forecast", "horizon": timeline.horizon} | asdict(errors)
+    facts["periods"] = {
+        name: [each.total_seconds() if isinstance(each, timedelta) else each for each in lengths]
+        for name, lengths in periods.items()
+    }
+    return facts
 
 
 def _placeholders(result: FitResult, output: int) -> list[Facts]:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from sklearn.callback import FitCallback
 
 from steadfit import RobustKernelRegressor
 from steadfit._data.training import Limits, Targets
+from steadfit._inference.fitted import FittedModel, HeldOutRows
 from steadfit._model.summaries import NoiseSummary
+from steadfit._model.timeline import Timeline
 from steadfit.cli.errors import InputError
 from steadfit.cli.parameters import with_flags
 from steadfit.cli.progress import Progress
@@ -21,7 +24,7 @@ from steadfit.metrics import median_absolute_error, trimmed_rmse
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Leave-one-out errors, each beside that of always guessing the median.
+    """Held-out errors, each beside that of always guessing the median.
 
     Wrong rows spoil neither kind: a median ignores them, and the RMSE leaves out flagged rows.
     The median is of measured values, since censored rows without error would drag it to zero.
@@ -36,14 +39,23 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class FitResult:
-    """`y` and `flagged` have a column for each target, and `y` is NaN where a cell is empty."""
+    """`y` and `flagged` have a column for each target, and `y` is NaN where a cell is empty.
+
+    `accuracies` are of leave-one-out predictions. Only a series has an entry in `forecasts`.
+    """
 
     table: Table
     model: RobustKernelRegressor
     y: NDArray[np.float64]
     flagged: NDArray[np.bool_]
     accuracies: list[Accuracy]
+    forecasts: list[Accuracy | None]
     warnings: list[str]
+
+    @property
+    def timelines(self) -> list[Timeline | None]:
+        """For each target, unless it is no series."""
+        return [model.spec.kernel.timeline for model in self.model._models]
 
     def targets_at(self, rows: NDArray[np.int64]) -> Targets:
         return Targets(self.y[rows], self.table.limits)
@@ -89,11 +101,11 @@ def fit_table(table: Table, model: RobustKernelRegressor, progress: Progress) ->
             model.fit(table.select(table.features), Targets(values, table.limits), weights)
         except ValueError as error:
             raise InputError(with_flags(str(error))) from None
-        accuracies = list(map(_accuracy, model.held_out(), table.limits))
+        accuracies, forecasts = zip(*map(_accuracies, model._models, table.limits), strict=True)
     y = targets.to_numpy()
     flagged = np.reshape(model.outliers_, y.shape) & ~np.isnan(y)
     messages = list(dict.fromkeys(str(each.message) for each in raised))
-    return FitResult(table, model, y, flagged, accuracies, messages)
+    return FitResult(table, model, y, flagged, [*accuracies], [*forecasts], messages)
 
 
 def _weighted(targets: pl.DataFrame, weights: Any) -> tuple[Any, Any]:
@@ -106,9 +118,17 @@ def _weighted(targets: pl.DataFrame, weights: Any) -> tuple[Any, Any]:
     return target.fill_null(target.median()), weights
 
 
-def _accuracy(held_out: tuple[Any, Any, Any], limits: Limits) -> Accuracy:
+def _accuracies(model: FittedModel, limits: Limits) -> tuple[Accuracy, Accuracy | None]:
+    """Of rows that are left out, and of forecasts if any can be tested."""
+    left_out, timeline = model.held_out(), model.spec.kernel.timeline
+    accuracy = partial(_accuracy, limits=limits, median=float(np.median(left_out.y)))
+    ahead = timeline and model.held_out(model.columns[timeline.column].name)
+    return accuracy(left_out), accuracy(ahead) if ahead and len(ahead.y) else None
+
+
+def _accuracy(held_out: HeldOutRows, limits: Limits, median: float) -> Accuracy:
     y, prediction, flag = held_out
-    guesses = [limits.as_recorded(y, each) for each in (prediction, np.full_like(y, np.median(y)))]
+    guesses = [limits.as_recorded(y, each) for each in (prediction, np.full_like(y, median))]
     measured = limits.sides(y) == 0
     measured |= not measured.any()
     medians = [float(median_absolute_error(y[measured], guess[measured])) for guess in guesses]

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 from rich.cells import cell_len
 
+from steadfit._model.calendar import duration
 from steadfit._text import number, printable
 from steadfit.cli.tables import Table
 from steadfit.cli.tables.options import STANDARD_STREAM
@@ -17,6 +18,7 @@ from steadfit.cli.terminal import show
 Facts = dict[str, Any]
 
 _SCALE_SYMBOLS = {"huber": "δ", "tukey": "c"}
+_ROUGH_DIGITS = 2  # of a horizon or a step, which are not chosen to be round
 
 
 def of_table(
@@ -59,7 +61,7 @@ def _lines(facts: Facts) -> Iterator[str]:
     yield from _aligned([(c["name"], c["role"], c["description"]) for c in facts["columns"]])
     for target in facts.get("targets", ()):
         yield ""
-        yield from _target_lines(target)
+        yield from _target_lines(target, facts["columns"])
         yield from _aligned(settings(target, facts["columns"]))
     yield ""
     yield from (f"Warning: {warning}" for warning in facts.get("warnings", ()))
@@ -73,8 +75,8 @@ def _lines(facts: Facts) -> Iterator[str]:
     yield f"Took {total:.1f} s: " + ", ".join(f"{name} {spent:.1f}" for name, spent in stages)
 
 
-def _target_lines(target: Facts) -> Iterator[str]:
-    fitted, errors = target["rows_fitted"], target["held_out"]
+def _target_lines(target: Facts, columns: Sequence[Facts]) -> Iterator[str]:
+    fitted = target["rows_fitted"]
     empty = f", left out {target['rows_empty']:,} without a value" * bool(target["rows_empty"])
     unweighted = target["rows_zero_weight"]
     empty += f", left out {unweighted:,} of weight 0" * bool(unweighted)
@@ -82,15 +84,51 @@ def _target_lines(target: Facts) -> Iterator[str]:
         f"{target['name']}: fitted {counted(fitted, 'row')}{empty}; "
         f"{target['outliers']:,} suspect ({target['outliers'] / (fitted + unweighted):.1%})"
     )
-    yield from (f"  {sentence}" for sentence in recorded(target))
+    yield from (f"  {sentence}" for sentence in [*timing(target, columns), *recorded(target)])
     measures = {"median_error": "median error", "unflagged_rmse": "RMSE without suspect rows"}
-    yield from _aligned(
-        [(f"Held out, {counted(errors['rows'], 'row')}", "this fit", "median baseline")]
-        + [
+    lines = []
+    for task, errors in tested(target, columns).items():
+        title = f"Error of {task}, over {counted(errors['rows'], 'row')}"
+        lines.append((title, "this fit", "median baseline"))
+        lines += [
             (f"  {label}", number(errors[key]), number(errors[f"baseline_{key}"]))
             for key, label in measures.items()
         ]
-    )
+    yield from _aligned(lines)
+
+
+def tested(target: Facts, columns: Sequence[Facts]) -> dict[str, Facts]:
+    """One target's held-out errors, under what they are the errors of. The hardest comes first."""
+    series, forecast = target["series"], target["forecast"]
+    if not series:
+        return {"predicting a row left out of the fit": target["held_out"]}
+    found = {}
+    if forecast:
+        horizon = _length(forecast["horizon"], series["time"], columns, _ROUGH_DIGITS)
+        found[f"forecasting up to {horizon} ahead"] = forecast
+    return found | {"filling a hole of one row": target["held_out"]}
+
+
+def timing(target: Facts, columns: Sequence[Facts]) -> list[str]:
+    """Sentences on the series that one target is, and on its periods."""
+    sentences, periods = [], target["periods"]
+    if series := target["series"]:
+        sensors = f" for each {' and '.join(series['sensors'])}" * bool(series["sensors"])
+        step = _length(series["step"], series["time"], columns, _ROUGH_DIGITS)
+        sentences.append(f"A series along {series['time']}{sensors}, at a usual step of {step}.")
+        periods = {series["time"]: []} | periods
+    for name, lengths in periods.items():
+        listed = ", ".join(_length(each, name, columns) for each in lengths)
+        sentences.append(f"Periods of {name}: {listed or 'none'}.")
+    if series and not target["forecast"]:
+        sentences.append("Forecasts could not be tested; expect more error than in filling a hole.")
+    return sentences
+
+
+def _length(value: float, name: str, columns: Sequence[Facts], digits: int = 4) -> str:
+    """A distance along a column."""
+    is_date = any(column["name"] == name and column["kind"] == "date" for column in columns)
+    return duration(value, digits) if is_date else number(value)
 
 
 def recorded(target: Facts) -> list[str]:
@@ -112,21 +150,27 @@ def settings(target: Facts, columns: Sequence[Facts]) -> list[tuple[str, str]]:
     """What the fit of one target learned or was given, as labels and text."""
     kinds = {column["name"]: column["kind"] for column in columns}
     loss, scale, (low, high) = target["loss"], target["loss_scale"], target["clip"]
+    series = target["series"]
+    # The temporal terms, which have no bandwidth, see to these.
+    temporal = [series["time"], *series["sensors"]] if series else []
     symbol = _SCALE_SYMBOLS.get(loss, "σ")
     widths = [
         f"{name} {number(width / 86_400)} days"
         if kinds[name] == "date"
         else f"{name} {number(width)}"
         for name, width in (target["bandwidth"] or {}).items()
+        if name not in temporal
     ]
     clip = f"M = {number(high / 2 - low / 2)}, from {number(low)} to {number(high)}"
-    return [
+    centres = f", {counted(target['n_centers'], 'centre')}" * bool(target["n_centers"])
+    found = [
         ("Loss", loss if scale is None else f"{loss}, {symbol} = {number(scale)}"),
-        ("Bandwidths", "; ".join(widths) or "none"),
+        ("Bandwidths", "; ".join(widths) or ("" if series else "none")),
         ("Penalty", f"λ = {number(target['regularization'])}"),
         ("Clip", "none" if math.isinf(low) and math.isinf(high) else clip),
-        ("Solver", f"{target['solver']}, {counted(target['n_centers'], 'centre')}"),
+        ("Solver", target["solver"] + centres),
     ]
+    return [(label, text) for label, text in found if text]
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
