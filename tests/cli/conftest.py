@@ -1,5 +1,8 @@
 import json
+from datetime import datetime
 
+import numpy as np
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -40,4 +43,19 @@ def line(tmp_path, monkeypatch, rng):
     y[7] = 500
     path = tmp_path / "line.csv"
     path.write_text("x,y\n" + "".join(f"{a},{b}\n" for a, b in zip(x, y, strict=True)))
+    return path
+
+
+@pytest.fixture
+def meter(tmp_path, monkeypatch, rng):
+    """meter.csv in the working folder: 25 days by the hour of a daily wave on a random walk.
+
+    Row 100 is wrong.
+    """
+    monkeypatch.chdir(tmp_path)
+    time = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 1, 25, 23), "1h", eager=True)
+    load = 5 * np.sin(2 * np.pi * np.arange(600) / 24) + rng.normal(0, 0.2, 600).cumsum()
+    load[100] += 30
+    path = tmp_path / "meter.csv"
+    pl.DataFrame({"time": time, "load": load + rng.normal(0, 0.05, 600)}).write_csv(path)
     return path

@@ -74,7 +74,7 @@ def by_feature(given: Periods, table: Table) -> Periods:
 
 def with_flags(message: str) -> str:
     """A message of the estimator's, with the parameter that it refuses called by its flag."""
-    name = re.match(r"(\w+) must be ", message)
+    name = re.match(r"(?:Each of the )?(\w+) (must be|names|needs) ", message)
     if name and name[1] in RobustKernelRegressor().get_params():
         return f"--{name[1].replace('_', '-')}{message[name.end(1) :]}"
     return message

@@ -52,5 +52,8 @@ def _schema(model: Predictor, path: str) -> Schema:
             f"{path} was fitted without column names, so there are none to match. "
             "Fit it on a data frame, or with steadfit fit."
         )
-    features = (Feature(each.name, cast(Kind, each.kind), each.levels) for each in model.columns)
+    features = (
+        Feature(each.name, cast(Kind, each.kind), each.levels, zone=each.zone or None)
+        for each in model.columns
+    )
     return Schema(tuple(features))
