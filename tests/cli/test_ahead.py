@@ -6,6 +6,7 @@ import pytest
 
 from steadfit.cli import fit
 from steadfit.cli.ahead import future_rows
+from steadfit.cli.errors import InputError
 from steadfit.cli.steps import parse_ahead
 from steadfit.cli.tables import read_table
 
@@ -110,6 +111,62 @@ def test_each_sensor_continues_in_its_own_phase(ahead):
     assert ahead("site;probe;t", [*lines, ";a;2024-01-01 00:00"], "1h") == [
         *("north;a;2024-01-02 06:00", "south;a;2024-01-02 06:00", "north;b;2024-01-02 06:20")
     ]
+
+
+@pytest.mark.parametrize(
+    ("step", "hours", "weekdays", "duration", "added"),
+    [
+        ("1d", range(24), range(1, 6), "2w", 10),
+        ("1d", range(24), (7, 1, 2, 3, 4), "1w", 5),
+        ("1h", range(9, 17), range(1, 6), "1w", 40),
+        ("2h", range(24), range(1, 7), "1w", 72),
+        ("30m", (*range(6), 22, 23), range(1, 8), "2d", 32),
+    ],
+)
+def test_absent_weekdays_and_hours_stay_absent(ahead, step, hours, weekdays, duration, added):
+    times = series("2024-01-01", step, 2000)
+    times = times.filter(times.dt.hour().is_in([*hours]) & times.dt.weekday().is_in([*weekdays]))
+    lines = times.dt.strftime("%F %R").to_list()
+    assert ahead("t", lines[:300], duration) == lines[300 : 300 + added]
+
+
+def test_a_day_ends_when_the_tables_days_do(ahead):
+    times = [f"{hour}:{minute}" for hour in (10, 11) for minute in ("00", "30")][:-1]
+    lines = [f"2024-01-0{day} {time}" for day in range(1, 6) for time in times]
+    assert ahead("t", lines[:12], "1d") == lines[12:]
+
+
+def test_one_saturday_opens_no_weekend(ahead):
+    days = series("2024-01-01", "1d", 82)
+    lines = ["2024-01-06", *days.filter(days.dt.weekday() < 6).dt.strftime("%F")]
+    assert ahead("t", lines, "3d") == ["2024-03-25"]
+    with pytest.raises(InputError, match="only weekdays or hours that the table has no rows in"):
+        ahead("t", lines, "2d")
+
+
+def test_whole_numbers_label_sensors_and_constants_go_along(ahead):
+    lines = [f"2024-01-{day:02};{at};{at}.5" for day in range(1, 11) for at in (7, 12)]
+    assert ahead("t;meter;height", lines[:18], "1d") == lines[18:]
+
+
+@pytest.mark.parametrize("sensors", [1, 3])
+def test_counts_are_no_labels(ahead, rng, sensors):
+    days = series("2024-01-01", "1d", 60).dt.strftime("%F")
+    lines = [f"{day};{at};{rng.integers(12)}" for day in days for at in range(sensors)]
+    with pytest.raises(InputError, match=r"future values of 'visits'\. "):
+        ahead("t;shop;visits", lines, "1d")
+
+
+@pytest.mark.parametrize("scattered", [False, True])
+def test_the_fit_tells_a_numbered_time_from_numbered_sensors(facts, tmp_path, rng, scattered):
+    t = np.sort(rng.uniform(0, 120, (3, 120))).ravel() if scattered else np.tile(np.arange(120), 3)
+    meter = np.repeat([5, 6, 7], 120)
+    y = np.sin(2 * np.pi * t / 12 + meter) + 3 * (meter == 6) + rng.normal(0, 0.05, 360)
+    pl.DataFrame({"meter": meter, "t": t, "y": y}).write_csv(tmp_path / "a.csv")
+    facts("fit", tmp_path / "a.csv", "-t", "y", "--ahead", "4", "--rows", tmp_path / "rows.csv")
+    future = pl.read_csv(tmp_path / "rows.csv")[360:]
+    assert set(future["meter"]) == {5, 6, 7}
+    assert t.max() < future["t"].min() < future["t"].max() < t.max() + 4.1
 
 
 @pytest.mark.parametrize(

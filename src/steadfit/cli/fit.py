@@ -9,7 +9,7 @@ import polars as pl
 
 import steadfit
 from steadfit.cli import fit_summary, parameters, summary
-from steadfit.cli.ahead import Future, future_rows
+from steadfit.cli.ahead import Future, future_rows, needs_fit
 from steadfit.cli.errors import InputError
 from steadfit.cli.estimates import check_coverage, estimates
 from steadfit.cli.fitting import FitResult, fit_table
@@ -46,19 +46,22 @@ def run(
     check_coverage(coverage)
     seasons = parameters.periods(periods)
     duration = None if ahead is None else parse_ahead(ahead)
-    if duration and not rows:
-        raise InputError("--ahead adds rows to the output of --rows, so give --rows FILE too.")
+    if duration and not (rows or report):
+        raise InputError("--ahead adds to the rows and the report, so give --rows FILE too.")
     check_outputs([path], tables=[rows], others=[model, report])
     with Progress() as progress:
         with progress.stage("reading"):
             table = read_table(
                 path, options, targets=targets, features=features, drop=drop, weighting=weighting
             )
-            future = future_rows(table, duration) if duration else None
+            # Before the fit where it can be, so that a refusal comes at once.
+            future = future_rows(table, duration) if duration and not needs_fit(table) else None
         if periods:
             estimator.set_params(periods=parameters.by_feature(seasons, table))
         with progress.stage("fitting"):
             result = fit_table(table, estimator, progress)
+        if duration and not future:
+            future = future_rows(table, duration, next(filter(None, result.timelines), None))
         with progress.stage("writing"):
             if model:
                 estimator.metadata_ = {"table_schema": table.schema.to_dict()}
@@ -71,7 +74,7 @@ def run(
             with progress.stage("reporting"):
                 from steadfit.cli.report import write_report
 
-                write_report(result, report, coverage, progress)
+                write_report(result, future, report, coverage, progress)
     written = {"model": model, "rows": rows, "report": report}
     facts = fit_summary.of_fit(result, written, progress.seconds)
     if future:

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -22,7 +22,7 @@ from steadfit.cli.report.suspects import only_rows
 
 _MOST_POINTS = 5000
 _MOST_EFFECTS = 12
-_WIDE, _NARROW, _PANEL = (9.0, 4.2), (4.2, 3.8), (3.9, 2.9)
+_WIDE, _NARROW, _HEIGHT, _PANEL = 9.0, 4.2, 4.0, (3.9, 2.9)  # inches
 # The browser draws the text, so that any script shows; the salt makes reports repeatable.
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "steadfit", "text.usetex": False}
 
@@ -60,12 +60,12 @@ class Pictures:
 
     def fit(self) -> Picture:
         draw = partial(plots.fit, self.model, self.X, self.y, sample_weight=self.weights)
-        return _at_both_widths(lambda ax: draw(output=self.output, coverage=self.coverage, ax=ax))
+        return at_both_widths(lambda ax: draw(output=self.output, coverage=self.coverage, ax=ax[0]))
 
-    def effects(self) -> list[tuple[str, str]]:
-        """The most important features, each with its picture."""
-        names = self._ranked()[:_MOST_EFFECTS]
-        panels = [_axes(_PANEL) for _ in names]
+    def effects(self, skip: Sequence[str] = ()) -> list[tuple[str, str]]:
+        """The most important features but those to `skip`, each with its picture."""
+        names = [name for name in self._ranked() if name not in skip][:_MOST_EFFECTS]
+        panels = [_axes(_PANEL)[0] for _ in names]
         plots.effects(
             self.model, self.X, names, output=self.output, coverage=self.coverage, ax=panels
         )
@@ -76,25 +76,30 @@ class Pictures:
             plots.effect, X=self.X, feature=self._ranked()[0], output=self.output, coverage=None
         )
 
-        def draw(ax: Axes) -> None:
+        def draw(panels: Sequence[Axes]) -> None:
+            (ax,) = panels
             curve(self.model, ax=ax, label="this fit")
             curve(least_squares, ax=ax, label="least squares", color="#a86f00", linestyle="--")
 
-        return _at_both_widths(draw)
+        return at_both_widths(draw)
 
     def _ranked(self) -> list[str]:
         return [self.X.columns[at] for at in np.argsort(-self.model.feature_importances_)]
 
 
-def _axes(size: tuple[float, float]) -> Axes:
-    return Figure(size, layout="constrained").subplots()
+def _axes(size: tuple[float, float], count: int = 1) -> list[Axes]:
+    figure = Figure(size, layout="constrained")
+    return [*figure.subplots(count, squeeze=False).ravel()]
 
 
-def _at_both_widths(draw: Callable[[Axes], object]) -> Picture:
-    wide, narrow = _axes(_WIDE), _axes(_NARROW)
+def at_both_widths(
+    draw: Callable[[Sequence[Axes]], object], height: float = _HEIGHT, count: int = 1
+) -> Picture:
+    """`draw` is given so many panels, one above the other."""
+    wide, narrow = (_axes((width, height), count) for width in (_WIDE, _NARROW))
     draw(wide)
     draw(narrow)
-    return Picture(_address(wide), _address(narrow))
+    return Picture(_address(wide[0]), _address(narrow[0]))
 
 
 def _address(ax: Axes) -> str:

@@ -43,7 +43,7 @@ def only_rows(frame: pl.DataFrame | pl.LazyFrame, rows: NDArray[np.int64]) -> pl
 def find_suspects(result: FitResult, output: int, coverage: float) -> Suspects:
     table, model, y = result.table, result.model, result.y[:, output]
     target, features = table.targets[output], table.select(table.features)
-    flagged, others = np.flatnonzero(result.flagged[:, output]), _other_columns(result)
+    flagged, others = np.flatnonzero(result.flagged[:, output]), _other_columns(result, output)
     if not len(flagged):
         return Suspects(flagged, others, [])
     diagnostics = model.diagnose(
@@ -84,12 +84,14 @@ def find_suspects(result: FitResult, output: int, coverage: float) -> Suspects:
     return Suspects(worst_first, others, listed)
 
 
-def _other_columns(result: FitResult) -> list[str]:
-    """What helps to recognise a row: its identifier, its weight, then the main features."""
-    table = result.table
+def _other_columns(result: FitResult, output: int) -> list[str]:
+    """What helps to recognise a row: identifier, weight, time and sensor, then main features."""
+    table, timeline = result.table, result.timelines[output]
     names = [column.name for column in table.columns if column.role == "identifier"][:2]
     names += [table.schema.weighting.name] if table.schema.weighting else []
-    names += [table.features[at] for at in np.argsort(-result.model.feature_importances_)]
+    first = [timeline.column, *timeline.sensor_columns] if timeline else []
+    ranked = dict.fromkeys([*first, *np.argsort(-result.model.feature_importances_)])
+    names += [name for at in ranked for name in table.schema.features[at].columns]
     return names[:_MOST_OTHER_COLUMNS]
 
 
