@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from steadfit._data.columns import Column, position
-from steadfit._data.rows.arrays import ArrayRows
+from steadfit._data.rows.arrays import PART_ROWS, ArrayRows
 from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
 from steadfit._inference import series
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from steadfit._solvers.kalman import Smoothing
 
 _CALIBRATION_ROWS = 5000
+_SERIES_PART_ROWS = 2**16  # few of a part's rows need the curve, and each call to it has a cost
 
 
 class HeldOutRows(NamedTuple):
@@ -125,8 +126,9 @@ class FittedModel:
                 "outliers_ is not stored with a model; diagnose(X, y) finds them again."
             )
         if isinstance(self.flags, Block):
+            most = _SERIES_PART_ROWS if self.smoothing else PART_ROWS
             with own_threads():
-                self.flags = ArrayRows.of(self.flags).flags(self.predictive().flags)
+                self.flags = ArrayRows.of(self.flags, most).flags(self.predictive().flags)
         return self.flags
 
     def portable(self) -> Self:

@@ -28,7 +28,7 @@ _KEPT_BYTES = 2**28  # of factors; those of earlier stretches are computed again
 
 
 class Blocks(NamedTuple):
-    """A stretch of blocks, along the first axis: C_bb, U, V, the diagonal of Φ, and y."""
+    """A stretch of blocks, along the first axis: the lower triangle of C_bb, U, V, the diagonal of Φ, and y."""
 
     within: Floats
     left: Floats
@@ -65,18 +65,22 @@ Source = Callable[[slice], Blocks]
 def smooth(source: Source, stretches: Sequence[slice], states: int) -> Smoothed:
     """Run both passes over the stretches that `source` makes on demand."""
     explained, mean = np.zeros((states, states)), np.zeros(states)
-    starts, kept = [], list[_Factors]()
-    for blocks in prefetched(source, stretches):
-        starts.append((explained.copy(), mean.copy()))
+    checkpoints, kept = list[tuple[int, Floats, Floats]](), list[_Factors]()
+    group = 1
+    for index, blocks in enumerate(prefetched(source, stretches)):
+        # Groups count back from the end, so that the one which is kept is whole.
+        group = group if index else max(_KEPT_BYTES // sum(part.nbytes for part in blocks), 1)
+        if not (index and (len(stretches) - index) % group):
+            checkpoints.append((index, explained.copy(), mean.copy()))
+            kept.clear()
         kept.append(_forward(blocks, explained, mean))
-        del kept[: -max(_KEPT_BYTES // sum(part.nbytes for part in kept[0]), 1)]
-    information, adjoint = np.zeros((states, states)), np.zeros(states)
-    dropped, found = len(stretches) - len(kept), []
-    while kept:
-        found.append(_backward(kept.pop(), information, adjoint))
-    again = prefetched(source, stretches[:dropped][::-1])
-    for blocks, start in zip(again, starts[:dropped][::-1], strict=True):
-        found.append(_backward(_forward(blocks, *start), information, adjoint))
+    information, adjoint, found = np.zeros((states, states)), np.zeros(states), []
+    end = len(stretches)
+    for begin, *start in reversed(checkpoints):
+        kept = kept or [_forward(b, *start) for b in prefetched(source, stretches[begin:end])]
+        while kept:
+            found.append(_backward(kept.pop(), information, adjoint))
+        end = begin
     dual, precision = (np.concatenate(each[::-1]).ravel() for each in zip(*found, strict=True))
     return Smoothed(dual, precision, adjoint, information)
 
@@ -95,10 +99,11 @@ def _forward(blocks: Blocks, explained: Floats, mean: Floats) -> _Factors:
     for within, left, right, decay, y in zip(*blocks, strict=True):
         cross = left @ explained
         within -= cross @ left.T
-        lower, failed = lapack.dpotrf(within.T, lower=1)
+        # LAPACK reads by columns, so its upper triangle is the lower one here.
+        upper, failed = lapack.dpotrf(within.T)
         if failed:
-            lower = np.tril(cholesky(within))
-        within[...] = lapack.dtrtri(lower, lower=1, overwrite_c=1)[0]
+            upper = np.triu(cholesky(np.tril(within) + np.tril(within, -1).T).T)
+        within[...] = lapack.dtrtri(upper, overwrite_c=1)[0].T
         cross *= decay
         np.matmul(within, np.subtract(right, cross, out=cross), out=right)
         np.matmul(within, y - left @ mean, out=y)

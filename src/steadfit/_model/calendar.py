@@ -65,9 +65,12 @@ def local_time(seconds: Floats, zone: str) -> Floats:
     return seconds + (local.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() - whole) / 1000
 
 
-def dates(seconds: Floats) -> tuple[Indices, Indices, Indices, Indices]:
+def dates(seconds: Floats) -> tuple[Indices, ...]:
     """Return the month since 1970, the day in it, its length and the weekday; all from 0."""
     days = np.floor(np.nan_to_num(seconds).clip(-_LATEST, _LATEST) / DAY).astype(np.int64)
+    first, count = days.min(initial=2**40), np.ptp(days) + 1 if len(days) else 0
+    if 2 * count < len(days):  # the calendar is slow, and many rows share a day
+        return tuple(each[days - first] for each in dates((first + np.arange(count)) * DAY))
     month = days.astype("M8[D]").astype("M8[M]")
     start, end = (each.astype("M8[D]").astype(np.int64) for each in (month, month + 1))
     return month.astype(np.intp), days - start, end - start, (days + 3) % 7

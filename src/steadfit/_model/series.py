@@ -1,6 +1,6 @@
 """A function with temporal terms: a sum over all the rows, evaluated without visiting them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from steadfit._linalg.backend import Array, Floats, Indices, Mask, like, to_numpy
 from steadfit._linalg.threads import parallel_map, slices
+from steadfit._model.calendar import Cycle
 from steadfit._model.solution import Function
 from steadfit._model.terms.temporal import AMPLITUDE, TemporalTerm, decays
 from steadfit._model.timeline import Places, Timeline
 
 _RUN_ROWS, _STRETCH_RUNS, _QUERIES = 32, 256, 1024
+_PHASES = 12
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,22 @@ class SeriesFunction(Function):
     def trend(self, X: Floats) -> Floats:
         """Return f without its seasons and its short memory."""
         lasting = [term.component == "trend" for term in self.kernel.temporal_terms]
-        return self.static(X) + self.temporal(X) @ np.array(lasting)
+        return self.without_season(self.static, X) + self.temporal(X) @ np.array(lasting)
+
+    @property
+    def modulated(self) -> Cycle | None:
+        """The cycle whose shape the other columns may change."""
+        return next(
+            (c for c in self.kernel.static.cycles if c.column == self.timeline.column), None
+        )
+
+    def without_season(self, part: Callable[[Floats], Floats], X: Floats) -> Floats:
+        """Return the mean of a static part over that cycle, around each row's time."""
+        if (cycle := self.modulated) is None:
+            return part(X)
+        shifts = cycle.length * ((np.arange(_PHASES) + 0.5) / _PHASES - 0.5)
+        along = np.arange(X.shape[1]) == cycle.column
+        return np.mean([part(X + shift * along) for shift in shifts], axis=0)
 
     def temporal(self, X: Floats) -> Floats:
         """Return a column for each temporal term."""
@@ -149,7 +166,9 @@ def _run_sums(term: TemporalTerm, rows: Floats, weights: Floats) -> Sequence[Flo
 
 def _carried(added: Floats, decay: Floats) -> Floats:
     """Return s with s₀ = 0 and sⱼ₊₁ = decayⱼ sⱼ + addedⱼ."""
-    sums = np.zeros(added.shape)
-    for index in range(len(added) - 1):
-        sums[index + 1] = decay[index] * sums[index] + added[index]
+    sums, decay, reach = np.pad(added[:-1], ((1, 0), (0, 0))), np.roll(decay, 1, axis=0), 1
+    while reach < len(sums) and decay.any():  # a prefix scan, which doubles its reach
+        sums[reach:] += decay[reach:] * sums[:-reach]
+        decay[reach:] *= decay[:-reach]
+        decay, reach = decay * (decay > 1e-30), 2 * reach
     return sums

@@ -29,9 +29,10 @@ from steadfit._tuning.expectation import HeldOut, expectation
 from steadfit._tuning.series.start import SeriesStart
 from steadfit.losses import KinkedLoss, Rounded
 
-_MOST_E_STEPS, _E_STEP_ROWS = 6, 20_000
-_LONG_SERIES, _LONG_E_STEPS = 200_000, 2
-_SETTLED = 0.002  # the share of the rows whose weight may still change by a factor of three
+# The most E-steps, and the share of the rows that may still lose or gain half their weight.
+_E_STEPS, _LONG_E_STEPS = (5, 0.002), (2, 0.01)
+_LONG_SERIES, _E_STEP_ROWS, _CHECKED_PARTS = 200_000, 10_000, 10
+_WEIGHTED = 10  # a row of less than so many times the variance of f still draws the fit
 _NEIGHBOURHOOD = 5  # rows, among which only the most surprising may lose its weight in one step
 _MOST_STEPS, _TOLERANCE, _ROUNDING = 200, 1e-6, 1e-3
 _LEAST_NOISE = 1e-9
@@ -177,27 +178,35 @@ def _expectations(
     gaussian = _Gaussian(np.where(inliers, y, guess), np.where(inliers, variance / share, UNSEEN))
     parts = np.array_split(np.arange(len(y)), -(-len(y) // _E_STEP_ROWS))
 
-    def of_part(mean: Floats, of_fit: Floats, at: Indices) -> tuple[Floats, Floats]:
+    def of_part(
+        before: Floats, mean: Floats, of_fit: Floats, at: Indices
+    ) -> tuple[Floats, Floats, float]:
+        """Return the new targets and variances, and the share of the rows that changed much."""
+        before, mean, of_fit, own = before[at], mean[at], of_fit[at], variance[at] / share[at]
         g, values = spec.transform, rows.y[at]
-        error = g.standardise(values).clip(-1e30, 1e30) - g.standardise(g.inverse(mean[at]))
+        error = g.standardise(values).clip(-1e30, 1e30) - g.standardise(g.inverse(mean))
         recorded = recording.sides(values), recording.replicates(rows.weight[at])
-        seen = y[at] - mean[at], error, g.derivative(values), variance[at], of_fit[at]
+        seen = y[at] - mean, error, g.derivative(values), variance[at], of_fit
         found = expectation(noise, HeldOut(*seen, *recorded))[1]
-        return y[at] + found.shift, 1 / (found.precision * share[at] + 1 / UNSEEN)
-
-    for _ in range(_MOST_E_STEPS if len(y) < _LONG_SERIES else _LONG_E_STEPS):
-        smoothing = smoothed(gaussian)
-        yield smoothing, True
-        mean, of_fit = (each[smoothing.probes.rows] for each in smoothing.held_out())
-        found = parallel_map(partial(of_part, mean, of_fit), parts)
-        target, proposed = map(np.concatenate, zip(*found, strict=True))
+        after = 1 / (found.precision * share[at] + 1 / UNSEEN)
         # A wrong value that still has weight makes its neighbours look wrong too.
-        had_weight = gaussian.noise < variance / share + 10 * of_fit
-        surprise = np.abs(y - mean) / np.sqrt(variance + of_fit) * had_weight
-        shadowed = had_weight & (surprise < maximum_filter1d(surprise, _NEIGHBOURHOOD))
-        proposed = np.where(shadowed, np.minimum(proposed, 2 * gaussian.noise), proposed)
-        before, after = (1 / (each + of_fit) for each in (gaussian.noise, proposed))
-        changed = np.abs(after - before) > 0.5 / (variance / share + of_fit)
-        if changed.mean() < _SETTLED:
+        weighted = before < own + _WEIGHTED * of_fit
+        surprise = weighted * np.abs(y[at] - mean) / np.sqrt(variance[at] + of_fit)
+        shadowed = weighted & (surprise < maximum_filter1d(surprise, _NEIGHBOURHOOD))
+        after = np.where(shadowed, np.minimum(after, 2 * before), after)
+        change = np.abs(1 / (after + of_fit) - 1 / (before + of_fit)) * (own + of_fit)
+        target = np.where(after < UNSEEN / 2, y[at] + found.shift, mean)
+        return target, after, float(np.mean(change > 0.5))
+
+    most, settled = _E_STEPS if len(y) < _LONG_SERIES else _LONG_E_STEPS
+    yield (smoothing := smoothed(gaussian)), True
+    for _ in range(most):
+        mean, of_fit = (each[smoothing.probes.rows] for each in smoothing.held_out())
+        step = partial(of_part, gaussian.noise, mean, of_fit)
+        # A long series is first checked in a few of its parts.
+        some = parallel_map(step, parts[:: len(parts) // _CHECKED_PARTS + 1])
+        if np.mean([changed for *_, changed in some]) < settled:
             return
-        gaussian = _Gaussian(np.where(proposed < UNSEEN / 2, target, mean), proposed)
+        found = some if len(some) == len(parts) else parallel_map(step, parts)
+        gaussian = _Gaussian(*map(np.concatenate, [*zip(*found, strict=True)][:2]))
+        yield (smoothing := smoothed(gaussian)), True

@@ -18,7 +18,7 @@ from steadfit._linalg.lowrank import pivoted_cholesky
 from steadfit._linalg.semiseparable import Blocks, Smoothed
 from steadfit._linalg.threads import slices
 from steadfit._model.kernel import Kernel
-from steadfit._model.terms.temporal import AMPLITUDE, decays
+from steadfit._model.terms.temporal import AMPLITUDE, SEGMENT, TIME, decays
 
 UNSEEN = 1e7
 """The noise variance of a row that says nothing; the target's own is about 1."""
@@ -26,7 +26,8 @@ UNSEEN = 1e7
 _INTERCEPT_STD = 10.0
 _SPANNED_ROWS, _MOST_CENTRES = 3000, 256
 _UNEXPLAINED = 0.02  # of the noise's variance: what the centres may miss
-_BLOCK_ROWS, _STRETCH_CELLS = (48, 128), 2**17
+_BLOCK_ROWS, _STRETCH_CELLS = (56, 128), 2**19
+_LARGEST_EXPONENT = 150
 _JITTER = 1e-13  # of the prior variance, which the filter subtracts from itself
 
 
@@ -102,22 +103,39 @@ class StateSpace:
         wanted = np.arange(rows.start - 1, rows.stop + (rows.start - rows.stop) % size)
         at, count = wanted.clip(0, rows.stop - 1), (len(wanted) - 1) // size
         X, trend_only = self.X[at], self.trend_only[at]
-        left, right = np.empty((2, count, size, self.states))
+        left, right, early = np.empty((3, count, size, self.states))
         decay, end = np.ones((count, self.states)), self.static_states
-        left[..., :end] = right[..., :end] = static = self.static(X[1:]).reshape(count, size, end)
-        within = static @ static.mT
+        static = self.static(X[1:]).reshape(count, size, end)
+        left[..., :end] = early[..., :end] = static
+        broken = []
         for term in self.kernel.temporal_terms:
-            features, weights = term.features(X).T, term.states[0]
+            features, (weights, rates) = term.features(X).T, term.states
             if term.component != "trend":
                 features[AMPLITUDE, trend_only] = 0
             own, edges = features[:, 1:].reshape(-1, count, size), features[:, ::size]
             states, end = slice(end, end + len(weights)), end + len(weights)
-            within += term.covariance(own[..., None], own[:, :, None])
-            loadings = term.loadings(own)
-            np.multiply(loadings, decays(term, own, edges[:, :-1, None]), out=left[..., states])
-            np.multiply(loadings, decays(term, own, edges[:, 1:, None]), out=right[..., states])
-            right[..., states] *= weights
-            decay[:, states] = decays(term, edges[:, :-1], edges[:, 1:])
+            # exp(−c(t − t′)) = exp(−ct) exp(ct′), unless that overflows or a segment ends.
+            whole = np.diff(edges[TIME]) * rates.max() < _LARGEST_EXPONENT
+            whole &= np.diff(edges[SEGMENT]) == 0
+            fading = np.exp(
+                (own[TIME] - edges[TIME, :-1, None])[..., None] * np.outer(whole, -rates)[:, None]
+            )
+            loadings, decay[:, states] = term.loadings(own), fading[:, -1]
+            np.multiply(loadings, fading, out=left[..., states])
+            np.multiply(loadings, weights / fading, out=early[..., states])
+            if len(at_ := np.flatnonzero(~whole)):
+                own, first, last = own[:, at_], edges[:, at_], edges[:, at_ + 1]
+                left[at_, :, states] = loadings[at_] * decays(term, own, first[..., None])
+                ending = loadings[at_] * decays(term, own, last[..., None]) * weights
+                decay[at_, states], early[at_, :, states] = decays(term, first, last), 0
+                broken.append(
+                    (at_, states, ending, term.covariance(own[..., None], own[:, :, None]))
+                )
+        within = left @ early.mT
+        np.multiply(early, decay[:, None], out=right)
+        for blocks, states, ending, covariance in broken:
+            right[blocks, :, states] = ending
+            within[blocks] += covariance
         diagonal = within.reshape(count, -1)[:, :: size + 1]
         diagonal *= 1 + _JITTER
         diagonal += np.where(wanted == at, noise[at], UNSEEN**2)[1:].reshape(count, size)

@@ -7,11 +7,14 @@ from steadfit._data.rows.base import Block, Result, Rows
 from steadfit._linalg.backend import Array, namespace, on_accelerator
 from steadfit._linalg.threads import parallel_map, slices
 
-_PART_CELLS = 2**16  # small enough to share out evenly, and for Ctrl-C to be prompt
+PART_ROWS, _PART_CELLS = (
+    4096,
+    2**16,
+)  # small enough to share out evenly, and for Ctrl-C to be prompt
 
 
-def part_slices(x: Array) -> list[slice]:
-    step = len(x) if on_accelerator(x) else min(max(_PART_CELLS // max(x.shape[1], 1), 512), 4096)
+def part_slices(x: Array, most: int = PART_ROWS) -> list[slice]:
+    step = len(x) if on_accelerator(x) else min(max(_PART_CELLS // max(x.shape[1], 1), 512), most)
     return slices(len(x), max(step, 1))
 
 
@@ -23,8 +26,8 @@ class ArrayRows(Rows):
         self.device = parts[0].y[:0]
 
     @classmethod
-    def of(cls, block: Block) -> "ArrayRows":
-        return cls([block.take(rows) for rows in part_slices(block.x)])
+    def of(cls, block: Block, most: int = PART_ROWS) -> "ArrayRows":
+        return cls([block.take(rows) for rows in part_slices(block.x, most)])
 
     def each(self, function: Callable[..., Result], *extras: Sequence[Any]) -> list[Result]:
         calls = list(zip(self.parts, *extras, strict=True))

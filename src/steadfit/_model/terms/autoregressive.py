@@ -87,6 +87,11 @@ class Autoregressive(TemporalTerm):
         return [TermSummary(self.component, names, learned | {"order": self.order})]
 
 
+def correlation(order: int, lags: Floats) -> Floats:
+    """The lags are in ranges."""
+    return _polynomial(_WEIGHTS[order], np.exp(-lags))
+
+
 def _polynomial(weights: Floats, x: Floats) -> Floats:
     """Return Σ weightsⱼ xʲ from j = 1, by Horner's rule."""
     total = weights[-1] * x

@@ -14,8 +14,9 @@ from scipy.stats import trim_mean
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices
-from steadfit._model.calendar import Cycle
+from steadfit._model.calendar import Cycle, duration
 from steadfit._model.timeline import Timeline, sensor_keys
+from steadfit._text import number
 from steadfit._tuning.screening import normal_scores
 from steadfit._tuning.series.periods import cycle_of, find_cycles
 from steadfit._tuning.series.profiles import AdditiveFit, group_medians, typical, winsorised
@@ -34,7 +35,7 @@ _SIGNIFICANT, _NOTABLE = 3.3, 0.2  # a z-score, and a correlation
 # noise, and by 4 along a smooth curve.
 _ROUGH = 1.12, 1.6
 _CENTRES, _DETAIL, _VISIBLE = 2000, 1.5, 0.02  # what a kernel's centres resolve, and what is finer
-_TESTED_ROWS = 100_000
+_TESTED_ROWS, _LEAST_STEPS = 100_000, 1.9  # the steps are in a period
 _ANGLE_CYCLES = 2.0  # a number that spans no more of its period is an angle
 
 
@@ -108,6 +109,7 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
             cycles = find_cycles(timeline, column, X, partial)
         else:
             cycles = tuple(cycle_of(timeline, column, p) for p in sorted(periods.get(index, ())))
+            _refuse_aliased(timeline, column, cycles)
         if cycles:
             return Series(timeline, cycles, True)
         if column.kind == "date":
@@ -119,6 +121,15 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
         if remembers:
             return Series(timeline, (), periods is None)
     return None
+
+
+def _refuse_aliased(timeline: Timeline, column: Column, cycles: tuple[Cycle, ...]) -> None:
+    if cycles and timeline.regular and cycles[0].length < _LEAST_STEPS * timeline.step:
+        spelled = duration if column.kind == "date" else number
+        raise ValueError(
+            f"periods gives {column.name!r} a period of {spelled(cycles[0].length)}, but its rows "
+            f"are {spelled(timeline.step)} apart. A period must be at least two such steps."
+        )
 
 
 def _distinct(values: Floats) -> int:

@@ -45,7 +45,7 @@ def patches(series: Series, places: Places, seed: int) -> list[Indices]:
             else:
                 place += 1j * lag(run) * rng.choice([-1, 1])
             start = int(np.searchsorted(places, place - 0.5j * timeline.step))
-            if start < count and (0 < start or places[0].imag <= place.imag):
+            if start < count and (start > 0 or places[0].imag <= place.imag):
                 starts.append(start)
         return np.array(sorted(rows))
 

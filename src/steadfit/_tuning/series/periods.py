@@ -38,16 +38,12 @@ _DISTINCT = 3.5  # a period under this many times another has that one for a mer
 _FITTED_ROWS, _NEWTON_STEPS = 20_000, 4
 _ROUND_DEVIATIONS = 3  # within which a period is taken for a whole number of steps or hours
 _HUBER = 2.0  # median absolute residuals
-_TRIMMED = 0.02  # of the times at each end, which may be wild
 
 
 def find_cycles(timeline: Timeline, column: Column, X: Floats, y: Floats) -> tuple[Cycle, ...]:
     """The rows are in the timeline's order, and y is without the other columns' effects."""
     time = timeline.time(X)
-    low, high = np.quantile(time, [_TRIMMED, 1 - _TRIMMED])
-    if not (
-        bulk := (high - timeline.span * 1.5 <= time) & (time <= low + timeline.span * 1.5)
-    ).all():
+    if not (bulk := (time >= 0) & (time < timeline.span)).all():  # some times are wild
         X, y, time = X[bulk], y[bulk], time[bulk]
     first = np.diff(timeline.sensor(X), prepend=-1) != 0
     y = _robust_residual(time[None] / timeline.span, y)
@@ -240,14 +236,15 @@ class _Search:
                 yield frequency / divisor
 
     def try_peak(self, peak: float) -> bool:
-        peak = self.refined(peak, 1).frequency
+        fit = self.refined(peak, 1)
+        if self.cycles and fit.share < _NOTABLE:
+            return False
+        peak = fit.frequency
         first = min(self.fundamental(peak), default=peak)
         count = max(_FITTED_HARMONICS, round(peak / first))
         count = max(min(count, int(self.whitening.highest / first), len(self.y) // 20), 1)
         fit = self.refined(first, count)
         cycle = self.rounded(self.timeline.span / fit.frequency, fit.error / fit.frequency)
-        if self.cycles and fit.share < _NOTABLE:
-            return False
         log_p = self.log_p_values(np.array([peak]), *self.against(cycle))
         tests = (
             _PEAKS_PER_ORDINATE * peak * np.log(max(self.whitening.highest / _FOUND_CYCLES, np.e))

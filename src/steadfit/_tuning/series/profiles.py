@@ -16,7 +16,7 @@ WINDOW = 9
 
 _SPIKE = 4  # upper quintiles of the distance from that median
 _BIN_ROWS, _LEAST_BINS, _SCATTERED_BINS = 5, 12, 48
-_PROFILE_ROWS = 200_000
+_MOST_BINS, _PROFILE_ROWS = 2016, 100_000
 _FITTED_ROWS, _SEGMENTS, _MOST_SEGMENTS, _ROWS_PER_SEGMENT = 4000, 200, 8, 15
 _REWEIGHTINGS, _CAUCHY_SCALE, _RIDGE = 4, 3.5, 0.1  # the scale is in median absolute residuals
 _SAMPLED_SIZES = 20_000
@@ -44,7 +44,8 @@ def running_median(values: Floats, rows: int) -> Floats:
 
 def group_medians(groups: Indices, values: Floats) -> tuple[Indices, Floats]:
     """Return the groups that have any value, and the median of each."""
-    ranked = values[np.lexsort((values, groups))]
+    order = np.argsort(values)
+    ranked = values[order[np.argsort(groups[order], kind="stable")]]
     counts = np.bincount(groups)
     filled = np.flatnonzero(counts)
     ends, counts = np.cumsum(counts)[filled], counts[filled]
@@ -53,7 +54,10 @@ def group_medians(groups: Indices, values: Floats) -> tuple[Indices, Floats]:
 
 def profile_bins(timeline: Timeline, cycle: Cycle, rows: int) -> int:
     steps = max(round(cycle.length / timeline.step), 2 if timeline.regular else _SCATTERED_BINS)
-    return min(steps, max(rows // _BIN_ROWS, _LEAST_BINS))
+    # With few cycles, fine bins would take in the short memory too.
+    cycles = timeline.span / cycle.length * len(timeline.sensors)
+    most = min(rows // _BIN_ROWS, _LEAST_BINS * cycles**2, _MOST_BINS)
+    return min(steps, max(int(most), _LEAST_BINS))
 
 
 def profile(timeline: Timeline, cycle: Cycle, X: Floats, y: Floats) -> Floats:

@@ -24,7 +24,7 @@ _FITTED_PAIRS = 2000
 _MEMORIES, _SHARES = (1, 4, 30, 1000), (0.0, 0.3, 0.6, 0.85, 1.0)  # tried; the first in steps
 _CYCLES_PER_STEP = 12  # the highest frequency at scattered times
 _CELLS_PER_CYCLE, _MOST_CELLS = 5, 2**21
-_OVERSAMPLING = 3
+_OVERSAMPLING, _LONG_GRID = 3, 200_000  # one less beyond that many cells
 _LOBE_SHARE, _LOBE = 0.15, (1.2, 10)  # a peak's half-width: a share of its frequency, within these
 _LEAST_BAND, _MOST_BAND = 8, 100  # the width of the bands beside it
 _LOW_SHARE = 0.4  # of a frequency, where the band below it starts
@@ -102,7 +102,9 @@ class Whitening:
     def spectrum(self, y: Floats) -> "Spectrum":
         cells = np.rint((self.time - self.time.min()) / self.cell).astype(np.intp)
         gridded = np.bincount(cells, self.scores(y)).astype(np.float32)
-        size = next_fast_len(_OVERSAMPLING * len(gridded), real=True)
+        size = next_fast_len(
+            (_OVERSAMPLING - (len(gridded) > _LONG_GRID)) * len(gridded), real=True
+        )
         spacing = 1 / (size * self.cell)
         power = np.abs(rfft(gridded, size)[: round(self.highest / spacing) + 1]) ** 2
         return Spectrum(power + np.float32(1e-30), spacing)
