@@ -12,6 +12,7 @@ from steadfit._linalg.backend import Floats, Indices
 from steadfit._model.series import SeriesFunction
 from steadfit._model.solution import Solution
 from steadfit._model.spec import ModelSpec
+from steadfit._model.terms.autoregressive import Autoregressive
 from steadfit._model.timeline import Places
 from steadfit._solvers.probes import GAP
 from steadfit._solvers.state_space import StaticFeatures
@@ -19,6 +20,7 @@ from steadfit._solvers.state_space import StaticFeatures
 if TYPE_CHECKING:  # a stored model needs no tuner
     from steadfit._solvers.kalman import Smoothing
 
+_AMBIGUOUS_STEPS, _AMBIGUOUS_SHARE = 20, 1 / 16
 _FORECAST_SHARE, _MOST_ORIGINS = 0.5, 20  # of the span, at its end, which is forecast in stretches
 
 
@@ -102,7 +104,7 @@ def leave_one_out(
         at_rows[~trend],
         variance[~trend],
         np.column_stack([places.real, places.imag]),
-        variance[trend],
+        variance[trend] + gain * _ambiguous(function),
     )
     means, variances = np.full((2, len(sample.rows.y)), np.nan)
     means[smoothing.order], variances[smoothing.order] = mean[at], variance[at]
@@ -112,6 +114,17 @@ def leave_one_out(
         posterior(sample.rows.x[others]),
     )
     return means, variances, posterior
+
+
+def _ambiguous(function: SeriesFunction) -> float:
+    """Return the variogram of a rough trend at a short lag: so much of it may be short memory."""
+    timeline = function.timeline
+    lag = np.array([[min(_AMBIGUOUS_STEPS * timeline.step, _AMBIGUOUS_SHARE * timeline.span)]])
+    return sum(
+        term.size - term.stationary(lag, 0 * lag).item()
+        for term in function.kernel.temporal_terms
+        if isinstance(term, Autoregressive) and term.order == 1 and term.component == "trend"
+    )
 
 
 def forecasts(smoothing: "Smoothing") -> tuple[Indices, Floats]:

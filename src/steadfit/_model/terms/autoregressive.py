@@ -24,7 +24,7 @@ _WEIGHTS = {1: np.array([1.0]), 2: np.array([2.0, -1.0]), 3: np.array([2.5, -2.0
 _SHORTEST = 0.8  # steps; a shorter range could not be told from the noise
 _PRIOR_STDS = 3.0, 1.5  # of the logarithms of the variance and the range
 # The share of the span from which the range of a rough and of a smooth process makes it a trend.
-_ROUGH_TREND, _SMOOTH_TREND = 0.15, 0.02
+_ROUGH_TREND, _SMOOTH_TREND, _TREND_STEPS = 0.15, 0.02, 6
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,11 @@ class Autoregressive(TemporalTerm):
     @property
     def component(self) -> str:
         least = (_ROUGH_TREND if self.order == 1 else _SMOOTH_TREND) * self.timeline.span
-        return "trend" if self.range >= least else "short memory"
+        return (
+            "trend"
+            if self.range >= max(least, _TREND_STEPS * self.timeline.step)
+            else "short memory"
+        )
 
     def stationary(self, a: Floats, b: Floats) -> Floats:
         lag = scaled_lag(a, b, 1 / self.range)

@@ -36,6 +36,8 @@ _SIGNIFICANT, _NOTABLE = 3.3, 0.2  # a z-score, and a correlation
 _ROUGH = 1.12, 1.6
 _CENTRES, _DETAIL, _VISIBLE = 2000, 1.5, 0.02  # what a kernel's centres resolve, and what is finer
 _TESTED_ROWS, _LEAST_STEPS = 100_000, 1.9  # the steps are in a period
+_REPEATED = 0.1  # a number that repeats more often than this within a sensor counts no steps
+_UNLIKELY = 0.02  # the prior odds of a period in such a number, beside other columns
 _ANGLE_CYCLES = 2.0  # a number that spans no more of its period is an angle
 
 
@@ -105,19 +107,21 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
         partial = partial[order] - group_medians(sensor, partial[order])[1][sensor]
         timeline = replace(timeline, amplitudes=_amplitudes(sensor, partial))
         partial /= timeline.amplitudes[sensor]
+        alone = not timeline.has_covariates(X)
+        is_clock = timeline.regular and np.mean(np.diff(timeline.places(X)) == 0) < _REPEATED
         if periods is None:
-            cycles = find_cycles(timeline, column, X, partial)
+            likely = alone or is_clock or column.kind == "date"
+            cycles = find_cycles(timeline, column, X, partial, 1 if likely else _UNLIKELY)
         else:
             cycles = tuple(cycle_of(timeline, column, p) for p in sorted(periods.get(index, ())))
             _refuse_aliased(timeline, column, cycles)
         if cycles:
             return Series(timeline, cycles, True)
         if column.kind == "date":
-            # Beside other columns, a smooth effect of the date is no reason to leave the usual model.
-            alone = len(columns) == 1 + len(timeline.sensor_columns)
+            # Beside other columns, the usual model does well with a smooth effect of the date.
             remembers = _is_correlated(partial if alone else rows.y[order] - fit(X))
         else:
-            remembers = timeline.regular and _is_rough(partial)
+            remembers = is_clock and _is_rough(partial, _SIGNIFICANT + (not alone))
         if remembers:
             return Series(timeline, (), periods is None)
     return None
@@ -226,7 +230,7 @@ def _is_correlated(residual: Floats) -> bool:
     return correlation > max(_NOTABLE, _SIGNIFICANT / len(scores) ** 0.5)
 
 
-def _is_rough(y: Floats) -> bool:
+def _is_rough(y: Floats, deviations: float) -> bool:
     """Whether y has short memory, or more detail than a kernel's centres can hold."""
 
     def size(lag: int) -> float:
@@ -235,7 +239,7 @@ def _is_rough(y: Floats) -> bool:
         return float(second[: round(0.8 * len(second))].mean()) + 1e-9
 
     one, two, four = map(size, (1, 2, 4))
-    least = max(_ROUGH[0], np.exp(_SIGNIFICANT / len(y) ** 0.5))
+    least = max(_ROUGH[0], np.exp(deviations / len(y) ** 0.5))
     if two > least * one and four < _ROUGH[1] * two:
         return True
     lag = len(y) // _CENTRES

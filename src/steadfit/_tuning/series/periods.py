@@ -40,15 +40,20 @@ _ROUND_DEVIATIONS = 3  # within which a period is taken for a whole number of st
 _HUBER = 2.0  # median absolute residuals
 
 
-def find_cycles(timeline: Timeline, column: Column, X: Floats, y: Floats) -> tuple[Cycle, ...]:
-    """The rows are in the timeline's order, and y is without the other columns' effects."""
+def find_cycles(
+    timeline: Timeline, column: Column, X: Floats, y: Floats, odds: float
+) -> tuple[Cycle, ...]:
+    """The rows are in the timeline's order, and y is without the other columns' effects.
+
+    Prior `odds` below 1 make the tests stricter.
+    """
     time = timeline.time(X)
     if not (bulk := (time >= 0) & (time < timeline.span)).all():  # some times are wild
         X, y, time = X[bulk], y[bulk], time[bulk]
     first = np.diff(timeline.sensor(X), prepend=-1) != 0
     y = _robust_residual(time[None] / timeline.span, y)
     whitening = Whitening.of(timeline, time, first, y)
-    search = _Search(timeline, column, X, y, whitening, whitening.spectrum(y))
+    search = _Search(timeline, column, X, y, whitening, whitening.spectrum(y), odds)
     for length in _CALENDAR if _is_dated(timeline, column) else ():
         search.try_calendar(length)
     failures: list[float] = []
@@ -90,6 +95,7 @@ class _Search:
     y: Floats
     whitening: Whitening
     spectrum: Spectrum
+    odds: float
     cycles: list[Cycle] = field(default_factory=list)
 
     def explained(self, frequency: Array) -> Mask:
@@ -249,7 +255,7 @@ class _Search:
         tests = (
             _PEAKS_PER_ORDINATE * peak * np.log(max(self.whitening.highest / _FOUND_CYCLES, np.e))
         )
-        if first < _FOUND_CYCLES or min(log_p, default=0) > np.log(_LEVEL / tests):
+        if first < _FOUND_CYCLES or min(log_p, default=0) > np.log(self.odds * _LEVEL / tests):
             return False
         for known in self.cycles:
             # A sideband of a known cycle is a harmonic of a multiple, as 3.5 days is of a week.

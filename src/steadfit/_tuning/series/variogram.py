@@ -18,7 +18,8 @@ _RANGE_RATIO, _MOST_RANGES, _SHORTEST_RANGE = 3.0, 8, 1.5  # in rows
 _LEAST_TREND = 1 / 30  # of the rows: the range of the smooth trend
 _LEAST_SHARE = 0.05  # of the variogram at its range, with which a term starts
 _WALK_RANGE, _FIRM_STDS, _LOOSE_STDS = 2.0, (0.3, 0.1), (2.0, 0.5)  # in spans; and its priors
-_WALK_SHARE = 0.5  # of the variogram's early growth, which a walk keeps up
+_BESIDE_WALK = 1.0, 1.0
+_WALK_SHARE = 0.6  # of the variogram's early growth, which a walk keeps up
 _WALK_SLACK = 4.0  # standard errors by which chance may have lowered the variogram
 
 
@@ -48,10 +49,12 @@ def memory_terms(timeline: Timeline, values: Floats, least: float) -> list[Autor
 
     _, sizes, choice = min(map(fit, product(trends, ranges, ranges)), key=lambda found: found[0])
     row = timeline.span / rows if not timeline.regular else timeline.step
-    terms = []
+    terms, stds = [], [_BESIDE_WALK] * (walk.prior_stds == _FIRM_STDS)
     for order, size, range_ in zip((2, 1, 3), sizes, choice, strict=False):
         size = max(size, _LEAST_SHARE * float(np.interp(range_, lags, variogram)))
-        terms.append(Autoregressive.along(timeline, size, order, range_ * max(row, timeline.step)))
+        terms.append(
+            Autoregressive.along(timeline, size, order, range_ * max(row, timeline.step), *stds)
+        )
     return [terms[0], walk, *terms[1:]]
 
 
@@ -66,9 +69,11 @@ def _walk(
     """
     rates = variogram / lags
     allowed = rates * np.exp(_WALK_SLACK * np.sqrt(lags / rows))
-    later = lags >= min(rows ** (1 / 3), lags[-1])
-    firm = allowed[later].min() > _WALK_SHARE * rates[later][0]
-    rate = float((allowed if firm else rates).min())
+    # The growth from the first lag on is without the noise.
+    early = np.flatnonzero(lags <= max(rows ** (1 / 3), 4))[1:]
+    growth = (variogram[early] - variogram[0]) / (lags[early] - 1)
+    firm = len(early) > 0 and allowed.min() > _WALK_SHARE * growth.max() > 0 < growth.min()
+    rate = float(min(allowed.min(), growth.mean()) if firm else rates.min())
     size, range_ = rate * rows * _WALK_RANGE, _WALK_RANGE * timeline.span
     walk = Autoregressive.along(timeline, size, 1, range_, _FIRM_STDS if firm else _LOOSE_STDS)
     return walk, np.maximum(variogram - firm * rate * lags, _LEAST_SHARE * variogram)
