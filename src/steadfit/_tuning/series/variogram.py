@@ -18,7 +18,7 @@ _RANGE_RATIO, _MOST_RANGES, _SHORTEST_RANGE = 3.0, 8, 1.5  # in rows
 _LEAST_TREND = 1 / 30  # of the rows: the range of the smooth trend
 _LEAST_SHARE = 0.05  # of the variogram at its range, with which a term starts
 _WALK_RANGE, _FIRM_STDS, _LOOSE_STDS = 2.0, (0.3, 0.1), (2.0, 0.5)  # in spans; and its priors
-_BESIDE_WALK = 1.0, 1.0
+_BESIDE_WALK = 0.4, 0.3  # the priors of the other terms, beside a firm one
 _WALK_SHARE = 0.6  # of the variogram's early growth, which a walk keeps up
 _WALK_SLACK = 4.0  # standard errors by which chance may have lowered the variogram
 
