@@ -13,7 +13,6 @@ from steadfit._data.rows.canonical import Sample
 from steadfit._data.training import Limits
 from steadfit._inference.bounds import bounded
 from steadfit._inference.fitted import FittedModel
-from steadfit._linalg import memory
 from steadfit._linalg.backend import Floats, namespace, to_numpy
 from steadfit._linalg.quantiles import quantile
 from steadfit._linalg.threads import parallel_map, slices
@@ -22,11 +21,12 @@ from steadfit._model.placeholders import placeholders
 from steadfit._model.recording import Recording, among
 from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
-from steadfit._options import Options, given_periods
+from steadfit._options import Options
 from steadfit._solvers import choice
 from steadfit._solvers.base import Problem
 from steadfit._solvers.kalman import Smoothing, solve_series
-from steadfit._tuning.series.detection import Series, find_series, has_clock
+from steadfit._tuning.series.detection import Series
+from steadfit._tuning.series.routing import route
 from steadfit._tuning.series.tune import tune_series
 from steadfit._tuning.tune import tune
 from steadfit.losses import with_scale
@@ -35,7 +35,6 @@ Progress = Callable[[str, Callable[[], FittedModel] | None], bool]
 """Told the kind of each step and, once there is one, a way to the fit so far. True stops it."""
 
 _TOLERATED_APPROXIMATION = 2.0  # times the noise variance, which a robust loss takes in its stride
-_SERIES_BYTES, _CELL_BYTES = 600, 60  # that a series needs for each row, and for each of its cells
 _LEAST_SCALE = 1e-6  # of the target's spread, where most residuals are zero
 
 
@@ -55,19 +54,22 @@ def fit_output(
     choice.require_memory(options, sum(census.counts))
     size = choice.sample_size(options, rows.remote)
     labels = [index for index, column in enumerate(columns) if column.kind == "category"]
-    sample = Sample.of(rows, size, options.seed, census, labels)
+
+    def draw(rows: Rows, size: int) -> Sample:
+        return Sample.of(rows, size, options.seed, rows.census(), labels)
+
+    sample = draw(rows, size)
     # A named kernel poses the objective over all the rows, as they are.
     codes = placeholders(sample.rows.y if options.kernel is None else np.zeros(0))
     codes = np.setdiff1d(codes, [*limits.below, *limits.above])
     if len(codes):
         rows = rows.map(partial(_without_weight, codes))
-        census = rows.census()
-        sample = Sample.of(rows, size, options.seed, census, labels)
-    sample, series, angles = _in_time(rows, census, sample, columns, options, labels)
+        census, sample = rows.census(), draw(rows, size)
+    sample, series, cycles = route(rows, sample, draw, columns, options)
     cut = options.likelihood and not (options.percentile or options.theory)
     recording = Recording.of(sample.rows, limits, codes, cut)
     fit = partial(
-        tune_and_solve, rows, census, sample, columns, recording, series, angles, progress
+        tune_and_solve, rows, census, sample, columns, recording, series, cycles, progress
     )
     if options.percentile or options.theory:
         options = _with_scale(options, sample, fit)
@@ -88,41 +90,6 @@ def fit_output(
     return model
 
 
-def _in_time(
-    rows: Rows,
-    census: Census,
-    sample: Sample,
-    columns: tuple[Column, ...],
-    options: Options,
-    labels: list[int],
-) -> tuple[Sample, Series | None, tuple[Cycle, ...]]:
-    """Return the table's series, if it is one, with a sample of all its rows; and its angles."""
-    periods, count = given_periods(options, columns), sum(census.counts)
-    if options.kernel is not None:
-        return sample, None, ()
-    series = None
-    if not (options.centres or options.solver == "nystrom"):
-        find = partial(find_series, columns=columns, periods=periods)
-        affordable = count * (_SERIES_BYTES + _CELL_BYTES * len(columns)) < memory.available()
-        if sample.complete:
-            series = find(sample.rows)
-        elif affordable and (
-            # A random sample of a long series shows nothing of its short memory.
-            (not rows.remote and has_clock(sample.rows.x, columns, count)) or find(sample.rows)
-        ):
-            whole = Sample.of(rows, count, options.seed, census, labels)
-            series = find(whole.rows)
-            sample = whole if series else sample
-    time = series.timeline.column if series else None
-    angles = (
-        Cycle(index, length, 0.0, columns[index].zone if columns[index].kind == "date" else None)
-        for index, lengths in (periods or {}).items()
-        for length in lengths
-        if index != time
-    )
-    return sample, series, tuple(angles)
-
-
 def _without_weight(codes: Floats, part: Block) -> Block:
     return part._replace(weight=namespace(part.y).where(among(part.y, codes), 0.0, part.weight))
 
@@ -134,7 +101,7 @@ def tune_and_solve(
     columns: tuple[Column, ...],
     recording: Recording,
     series: Series | None,
-    angles: tuple[Cycle, ...],
+    cycles: tuple[Cycle, ...],
     progress: Progress,
     options: Options,
 ) -> tuple[ModelSpec, Solution, Smoothing | None]:
@@ -152,10 +119,10 @@ def tune_and_solve(
 
     smoothing = None
     if series is None:
-        tuned = tune(options, sample, columns, recording, angles, on_round)
+        tuned = tune(options, sample, columns, recording, cycles, on_round)
         spec, solution = _solve(rows, census, sample, options, on_step, *tuned)
     else:
-        spec, start = tune_series(options, sample, columns, recording, series, angles, on_round)
+        spec, start = tune_series(options, sample, columns, recording, series, cycles, on_round)
         solution, smoothing = solve_series(spec, sample.rows, start, partial(on_step, spec))
     spec = bounded(spec, solution, sample, options)
     spec = replace(spec, may_interpolate=options.regularization is not None)

@@ -50,10 +50,10 @@ class Components:
         )
         if isinstance(function, SeriesFunction):
             pairs = zip(function.kernel.temporal_terms, function.temporal(X).T, strict=True)
-            for term, values in sorted(
+            for each, values in sorted(
                 pairs, key=lambda pair: [c.length for c in pair[0].seasons] or [np.inf]
             ):
-                yield self._of_cycle(*term.seasons) if term.seasons else term.component, values
+                yield self._of_cycle(*each.seasons) if each.seasons else each.component, values
             yield "short memory", function.delayed(X)
         basis, owner = kernel.features(X)[1], kernel.basis_columns
         for column in np.unique(owner):

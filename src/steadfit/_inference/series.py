@@ -39,8 +39,7 @@ class SeriesVariance:
     """Σ"""
     at_rows: Floats
     held_out: Floats
-    trend_places: Floats
-    """Sensors and times, in two columns."""
+    trend_places: Places
     of_trend: Floats
 
     @cached_property
@@ -52,7 +51,7 @@ class SeriesVariance:
         places = timeline.places(X)
         before, after, share = _between(known, places)
         if trend:
-            low, high, along = _between(self.trend_places @ [1, 1j], places)
+            low, high, along = _between(self.trend_places, places)
             variance = (1 - along) * self.of_trend[low] + along * self.of_trend[high]
         else:
             variance = (1 - share) * self.at_rows[before] + share * self.at_rows[after]
@@ -103,7 +102,7 @@ def leave_one_out(
         gain * (np.eye(size) - found.information[:size, :size]),
         at_rows[~trend],
         variance[~trend],
-        np.column_stack([places.real, places.imag]),
+        places,
         variance[trend] + gain * _ambiguous(function),
     )
     means, variances = np.full((2, len(sample.rows.y)), np.nan)

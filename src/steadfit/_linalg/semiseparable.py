@@ -28,7 +28,7 @@ _KEPT_BYTES = 2**28  # of factors; those of earlier stretches are computed again
 
 
 class Blocks(NamedTuple):
-    """A stretch of blocks, along the first axis: the lower triangle of C_bb, U, V, the diagonal of Φ, and y."""
+    """For each block of a stretch: C_bb's lower triangle, U, V, Φ's diagonal, and y."""
 
     within: Floats
     left: Floats

@@ -1,6 +1,7 @@
 """Where in its cycle a row lies: of a fixed length, or a month or a year of the calendar."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ UNITS = {
 }
 """By its seconds, each unit's spellings, from its symbol to its name. "m" would be ambiguous."""
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) / 365
+_ANGLE_CYCLES, _TRIMMED = 2.0, 0.02  # an angle spans no more, but for this share at each end
 _LATEST = 2e11  # seconds from 1970, in the year 8300
 
 
@@ -52,6 +54,16 @@ class Cycle:
                 return share if self.length == MONTH else np.interp(at, range(13), _MONTH_STARTS)
         turns = (values - self.origin) / self.length
         return turns - np.floor(turns)
+
+
+def angle_columns(X: Floats, cycles: Iterable[Cycle]) -> list[int]:
+    """Return the columns that go round their cycle about once, and so have no trend."""
+    found = []
+    for cycle in cycles:
+        known = X[:, cycle.column][~np.isnan(X[:, cycle.column])]
+        span = np.ptp(np.quantile(known, [_TRIMMED, 1 - _TRIMMED])) if len(known) else 0
+        found += [cycle.column] * bool(cycle.zone is None and span <= _ANGLE_CYCLES * cycle.length)
+    return found
 
 
 def local_time(seconds: Floats, zone: str) -> Floats:

@@ -67,9 +67,8 @@ class SeriesFunction(Function):
             axis=0
         )
         lags = np.append(lags, timeline.step)[None]
-        correlation = sum(term.stationary(lags, 0 * lags[:, -1:]) for term in terms) / sum(
-            t.size for t in terms
-        )
+        correlation = np.sum([term.stationary(lags, 0 * lags[:, -1:]) for term in terms], axis=0)
+        correlation /= sum(term.size for term in terms)
         weight = np.sqrt(np.maximum(correlation[-1] ** 2 - correlation[:-1] ** 2, 0))
         if (far := weight > 0).any():
             coefficients = self.delayed_dual, self.delayed_coef, self.delayed_intercept

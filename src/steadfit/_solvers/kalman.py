@@ -109,7 +109,9 @@ def solve_series(
     """`rows` are all those of the sample."""
     kernel, order, objective = spec.kernel, start.order, spec.objective
     seen, inliers = rows.take(order), start.start.inliers[order]
-    variance = spec.noise.typical_variance if spec.noise else start.start.variance
+    variance = start.start.variance
+    if spec.noise:
+        variance = spec.noise.typical_variance + spec.noise.fit_variance
     static = StaticFeatures.of(kernel.static, rows.x, variance, spec.fit_intercept)
     X, probes = with_probes(kernel.temporal_terms[0].timeline, seen.x)
     space = StateSpace(kernel, static, X, probes.trend_only)

@@ -24,8 +24,9 @@ UNSEEN = 1e7
 """The noise variance of a row that says nothing; the target's own is about 1."""
 
 _INTERCEPT_STD = 10.0
-_SPANNED_ROWS, _MOST_CENTRES = 3000, 256
-_UNEXPLAINED = 0.02  # of the noise's variance: what the centres may miss
+_SPANNED_ROWS = 3000
+_CENTRES, _OPERATIONS = (200, 1000), 3e9  # the most centres: within these, √(operations / rows)
+_UNEXPLAINED = 0.05  # of a held-out row's variance: what the centres may miss
 _BLOCK_ROWS, _STRETCH_CELLS = (56, 128), 2**19
 _LARGEST_EXPONENT = 150
 _JITTER = 1e-13  # of the prior variance, which the filter subtracts from itself
@@ -48,7 +49,8 @@ class StaticFeatures:
         def enough(rank: int, unexplained: Floats) -> bool:
             return bool(unexplained.mean() < _UNEXPLAINED * noise)
 
-        low = pivoted_cholesky(kernel, points, _MOST_CENTRES, np.ones(len(points)), enough)
+        most = int(np.clip((_OPERATIONS / len(X)) ** 0.5, *_CENTRES))
+        low = pivoted_cholesky(kernel, points, most, np.ones(len(points)), enough)
         whitener = lower_inverse(low.factor[low.pivots])
         return cls(kernel, points[low.pivots], whitener, _INTERCEPT_STD * intercept)
 

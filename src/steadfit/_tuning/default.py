@@ -10,7 +10,7 @@ from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats, Mask
 from steadfit._linalg.quantiles import quantile
-from steadfit._model.calendar import Cycle
+from steadfit._model.calendar import Cycle, angle_columns
 from steadfit._model.layout import hidden, lay_out, spreads
 from steadfit._model.recording import Recording
 from steadfit._model.solution import Function
@@ -41,14 +41,14 @@ def tune_default(
     sample: Sample,
     columns: tuple[Column, ...],
     recording: Recording,
-    angles: tuple[Cycle, ...],
+    cycles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, Function | None, float]:
     intercept, rows = options.fit_intercept, sample.independent
     first = rows.take(slice(BLOCK_ROWS))
 
     def searched(rows: Block, family: NoiseFamily) -> Search:
-        search = _screened(columns, recording, intercept, angles, on_round, rows, family).winner()
+        search = _screened(columns, recording, intercept, cycles, on_round, rows, family).winner()
         search.run(on_round, LATER_STAGES)
         return search
 
@@ -98,11 +98,19 @@ def specification(
     return replace(spec, noise=noise if likelihood else None)
 
 
+def first_columns(X: Floats, y: Floats, columns: tuple[Column, ...]) -> Mask:
+    """Mark the columns that enter the distance at first: all, unless the table is wide."""
+    if len(columns) * _AMPLE_SEGMENTS <= _SEGMENTS:
+        return np.ones(len(columns), dtype=bool)
+    p_values, _ = screen(X[:_SCREENED_ROWS], y[:_SCREENED_ROWS], columns)
+    return p_values <= max(_FIRST_ADMITTED / len(columns), p_values.min())
+
+
 def _screened(
     columns: tuple[Column, ...],
     recording: Recording,
     intercept: bool,
-    angles: tuple[Cycle, ...],
+    cycles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
     rows: Block,
     family: NoiseFamily,
@@ -113,20 +121,19 @@ def _screened(
     """
 
     def searched(major: Mask) -> Selection:
-        count, X = int(major.sum()), hidden(rows.x, [angle.column for angle in angles])
+        count, X = int(major.sum()), hidden(rows.x, angle_columns(rows.x, cycles))
         if count <= _SEGMENTS:
             layout = lay_out(X, columns, segments_for(count, len(X)), major)
         else:
             layout = lay_out(X, columns, 0)
             layout = layout.in_units(spreads(X, layout))
         data = TuningRows.of(*tuning_rows(rows, layout), layout, recording)
-        return Selection.open(data, family, intercept, angles, on_round)
+        return Selection.open(data, family, intercept, cycles, on_round)
 
     width, everything = len(columns), np.ones(len(columns), dtype=bool)
     if width * _AMPLE_SEGMENTS <= _SEGMENTS:
         return searched(everything)
-    p_values, _ = screen(rows.x[:_SCREENED_ROWS], rows.y[:_SCREENED_ROWS], columns)
-    major, diffuse = p_values <= max(_FIRST_ADMITTED / width, p_values.min()), False
+    major, diffuse = first_columns(rows.x, rows.y, columns), False
     for _ in range(_MOST_SEARCHES):
         narrow = searched(major)
         p_values, curvatures = screen(narrow.search.X, narrow.search.rows.misfit, columns)

@@ -49,6 +49,7 @@ class NoiseFamily(NamedTuple):
     transform: bool = False
     waves: int = 0
     robust: bool = True
+    measurable: float = _MEASURABLE
 
 
 class NoiseEstimator:
@@ -185,7 +186,7 @@ class NoiseEstimator:
         self.held_out, self.score = held_out, found.score * self.count
         weight = np.maximum(found.precision * self.variance(offsets), _IGNORED) * self.count
         self.weight = weight - (1 - _WEIGHT_GROWTH) * np.maximum(weight - self.weight, 0)
-        floor = max(_LEAST_VARIANCE, _MEASURABLE * float(np.median(fit_variance)))
+        floor = max(_LEAST_VARIANCE, self.family.measurable * float(np.median(fit_variance)))
         self.noise = replace(noise, floor=floor, tie_variance=self._tie_variance())
 
     @property

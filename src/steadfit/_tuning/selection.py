@@ -53,14 +53,14 @@ class Selection:
         data: TuningRows,
         family: NoiseFamily,
         intercept: bool,
-        angles: tuple[Cycle, ...],
+        cycles: tuple[Cycle, ...],
         on_round: Callable[[], bool],
     ) -> Self:
         """Run the first stage of the search from the high-breakdown start."""
         start, radius = robust_start(data, intercept)
         if not family.robust:
             start = Start.trusting(data.y, start.fitted, intercept)
-        terms = tuple(usual_terms(data, radius, angles))
+        terms = tuple(usual_terms(data, radius, cycles))
         search = Search(data, terms, start, family, intercept)
         search.run(on_round, FIRST_STAGE)
         return cls(search, Candidate(data, start), terms, on_round)

@@ -21,12 +21,12 @@ def tune(
     sample: Sample,
     columns: tuple[Column, ...],
     recording: Recording,
-    angles: tuple[Cycle, ...],
+    cycles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, Function | None, float]:
     """Learn what the options leave open. Also return a warm start, if any, and its error."""
     if options.kernel is None:
-        return tune_default(options, sample, columns, recording, angles, on_round)
+        return tune_default(options, sample, columns, recording, cycles, on_round)
     layout, start = lay_out(sample.rows.x, columns, segments=0), None
     if options.kernel == "linear":
         observations = sample.observations(recording.replicate_weight)

@@ -1,7 +1,7 @@
 """Events that recur by a rule: k(x, x′) = v · the number of listed rules that both rows meet.
 
-They are far too large and too few for a season's Gaussian prior. A rule is one step of a cycle, or a
-holiday: a date such as 25 December, that date on a weekend, or a weekday such as the fourth
+They are far too large and too few for a season's Gaussian prior. A rule is one step of a cycle, or
+a holiday: a date such as 25 December, that date on a weekend, or a weekday such as the fourth
 Thursday or the last Monday of a month.
 """
 

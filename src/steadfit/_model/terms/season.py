@@ -34,7 +34,7 @@ _VARIANCE_STD, _CORNER_STD, _EXPONENT_STD, _FLOOR_STD, _RANGE_STD = 3.0, 1.5, 0.
 
 @dataclass(frozen=True)
 class Season(TemporalTerm):
-    """`corner` is κ, `exponent` p, `floor` ε and `range` ℓ, which is infinite if it does not drift."""
+    """`corner` is κ, `exponent` p, `floor` ε and `range` ℓ, infinite if it does not drift."""
 
     kind = "season"
     cycle: Cycle

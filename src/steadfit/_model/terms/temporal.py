@@ -121,8 +121,8 @@ class TemporalTerm(KernelTerm):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        values = {each.name: record[each.name] for each in fields(cls)}
-        return cls(**values | {"timeline": Timeline(**record["timeline"])})
+        record = record | {"timeline": Timeline(**record["timeline"])}
+        return cls(*(record[each.name] for each in fields(cls)))
 
 
 def scaled_lag(a: Floats, b: Floats, rate: float) -> Floats:

@@ -129,7 +129,7 @@ class _Search:
         first = self.timeline.span / length
         if first < _CALENDAR_CYCLES or length < 1.9 * self.timeline.step * self.timeline.regular:
             return
-        # A longer cycle may show only in how it changes a shorter one, as a weekend changes the day.
+        # A longer cycle may show only in how it changes a shorter one, as weekends change days.
         count = max([_TESTED_HARMONICS, *(round(3 * length / each.length) for each in self.cycles)])
         harmonics = np.arange(1, min(count, _MOST_TESTED) + 1)
         harmonics = harmonics[self.testable(first * harmonics)]

@@ -1,8 +1,8 @@
 """Leaving out the harmonics of a season that would cost the filter more than they give.
 
 A harmonic of variance a and frequency ω, seen in m rows before it drifts, lowers the squared error
-by about a² / (a + 2 S(ω) / m), with S the spectrum of the noise and the autoregressions. That counts
-in a gap of a quarter of its wave or more, where the error is at least their variogram.
+by about a² / (a + 2 S(ω) / m), with S the spectrum of the noise and the autoregressions. That
+counts in a gap of a quarter of its wave or more, where the error is at least their variogram.
 """
 
 from dataclasses import replace

@@ -125,7 +125,7 @@ def _without_seasons(
     series: Series, columns: tuple[Column, ...], X: Floats, y: Floats
 ) -> tuple[Floats, list[Event], list[float]]:
     """Subtract each cycle's events and then its profile. Also return those terms and variances."""
-    timeline, events, variances = series.timeline, [], []
+    timeline, events, variances = series.timeline, list[Event](), []
     cycles, column = set(series.cycles), columns[series.timeline.column]
     if series.seasonal and column.kind == "date":  # holidays need no yearly season
         cycles.add(Cycle(timeline.column, YEAR, timeline.origin, column.zone))

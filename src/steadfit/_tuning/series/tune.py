@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from steadfit._data.columns import Column
+from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats
-from steadfit._model.calendar import Cycle
+from steadfit._model.calendar import Cycle, angle_columns
 from steadfit._model.layout import Layout, hidden, lay_out
 from steadfit._model.recording import Recording
 from steadfit._model.spec import ModelSpec
@@ -15,7 +16,7 @@ from steadfit._model.terms.base import BasisTerm, Term
 from steadfit._model.terms.season import Season
 from steadfit._options import Options
 from steadfit._tuning.blocks import TuningRows
-from steadfit._tuning.default import noise_family, segments_for, specification
+from steadfit._tuning.default import first_columns, noise_family, segments_for, specification
 from steadfit._tuning.marginal_likelihood import MarginalLikelihood
 from steadfit._tuning.search import Search
 from steadfit._tuning.selection import usual_terms
@@ -27,6 +28,8 @@ from steadfit._tuning.series.variogram import memory_terms
 
 _MOST_ROUNDS, _SLIGHT_GAIN = 20, 2.0
 _NAMED_SENSORS = 30  # with more, the other columns' effects are the same for all
+_LAID_OUT_ROWS, _LEAST_COLUMNS = 10_000, 4  # fewer columns get no more knots, as each is a state
+_MEASURABLE = 0.04  # the least noise, over the fit's variance; a patch's is above the whole series'
 _RADIUS = 1.0  # spreads of the other columns over which the curve may change
 _LEAST_SHARE = 1e-3  # of the noise's variance, with which any term starts
 # Initial values of the seasons: ranges in cycles and in spans, and κ, p and ε.
@@ -63,18 +66,19 @@ def tune_series(
     columns: tuple[Column, ...],
     recording: Recording,
     series: Series,
-    angles: tuple[Cycle, ...],
+    cycles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, SeriesStart]:
     family, intercept, timeline = noise_family(options), options.fit_intercept, series.timeline
+    family = family._replace(measurable=_MEASURABLE)
     found = series_start(sample.rows, columns, series, family.transform, intercept)
     blocks = patches(series, timeline.places(sample.rows.x)[found.order], options.seed)
     chosen, ends = found.order[np.concatenate(blocks)], np.cumsum([*map(len, blocks)])
     rows, start = sample.rows.take(chosen), found.start
     start = start._replace(inliers=start.inliers[chosen], fitted=start.fitted[chosen])
-    layout = _layout(sample.rows.x[: max(len(chosen), 10_000)], columns, series, angles)
+    layout = _layout(sample.rows.take(slice(_LAID_OUT_ROWS)), columns, series, cycles)
     data = TuningRows.of(rows, np.split(np.arange(ends[-1]), ends[:-1]), layout, recording)
-    terms = usual_terms(data, _RADIUS, angles + series.cycles[:1])
+    terms = usual_terms(data, _RADIUS, cycles + series.cycles[:1])
     if not timeline.has_covariates(rows.x):
         terms = [term for term in terms if isinstance(term, BasisTerm)]
     terms = [term for term in terms if len(term.columns)]
@@ -88,14 +92,20 @@ def tune_series(
 
 
 def _layout(
-    X: Floats, columns: tuple[Column, ...], series: Series, angles: tuple[Cycle, ...]
+    rows: Block, columns: tuple[Column, ...], series: Series, cycles: tuple[Cycle, ...]
 ) -> Layout:
     """Time keeps only its line."""
-    timeline, unseen = series.timeline, [angle.column for angle in angles]
+    X, y = rows.x, rows.y
+    timeline, unseen = series.timeline, angle_columns(X, cycles)
     if len(timeline.sensors) > _NAMED_SENSORS:
         unseen += timeline.sensor_columns.tolist()
-    major = np.arange(len(columns)) != timeline.column
-    return lay_out(hidden(X, unseen), columns, segments_for(max(len(columns), 4), len(X)), major)
+    major = first_columns(X, y, columns) & (np.arange(len(columns)) != timeline.column)
+    return lay_out(
+        hidden(X, unseen),
+        columns,
+        segments_for(max(int(major.sum()), _LEAST_COLUMNS), len(X)),
+        major,
+    )
 
 
 def _temporal_terms(series: Series, found: SeriesStart) -> list[Term]:
