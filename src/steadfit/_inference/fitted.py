@@ -76,6 +76,8 @@ class FittedModel:
                 some = np.flatnonzero(~faults[: len(sample.independent.y)])[:_CALIBRATION_ROWS]
                 blank = blank_variances(spec, function, self.columns, rows)
                 seen = rows.take(some), mean[some], variance[some], blank
+                if isinstance(posterior, series.SeriesVariance):
+                    seen = series.steadied(spec, posterior, *seen[:2]), *seen[1:]
                 noise = calibrate(spec, self.columns, *seen)
             keys = fingerprint(rows.x, rows.y)
             order = np.argsort(keys)

@@ -68,6 +68,13 @@ class PredictiveDistribution:
             band = self.band(host, weight, mean, variance, coverage)
         return like(band, X, "float64")
 
+    def total_variance(self, X: Array, mean: Array, weight: Array, of_fit: Array) -> Array:
+        """Return the variance of the noise with that of f."""
+        of_noise = self.noise.variance(X, mean, weight)
+        if isinstance(self.posterior_variance, SeriesVariance):
+            return self.posterior_variance.total(X, of_noise, of_fit)
+        return of_noise + of_fit
+
     def of_blanks(self, X: Array) -> Array:
         """Return what missing cells and unseen levels add to the variance of f."""
         if not len(self.noise.blank_variance):
@@ -79,7 +86,7 @@ class PredictiveDistribution:
         spec, noise, xp, levels = self.spec, self.noise, namespace(X), _levels(coverage)
         curve, mean = spec.prediction(mean)[:, None], spec.centre(mean)
         # What a blank adds is about Gaussian, whatever the shape of the noise.
-        variance, blanks = noise.variance(X, mean, weight) + variance, self.of_blanks(X)
+        variance, blanks = self.total_variance(X, mean, weight, variance), self.of_blanks(X)
         share = (blanks / (variance + blanks))[:, None]
         ends = like(np.array([noise.quantile(level) for level in levels]), mean) * (1 - share)
         ends = xp.sqrt(variance + blanks)[:, None] * (ends + share * like(ndtri(levels), mean))
@@ -92,7 +99,7 @@ class PredictiveDistribution:
 
     def scores(self, rows: Block, mean: Array, variance: Array) -> Array:
         spec, noise, xp, mean = self.spec, self.noise, namespace(rows.y), self.spec.centre(mean)
-        variance = noise.variance(rows.x, mean, rows.weight) + variance + self.of_blanks(rows.x)
+        variance = self.total_variance(rows.x, mean, rows.weight, variance) + self.of_blanks(rows.x)
         residual = xp.clip(spec.transform(rows.y) - noise.location - mean, -1e290, 1e290)
         residual = xp.where(residual * spec.recording.sides(rows.y) < 0, 0.0, residual)
         scores = abs(residual) / (noise.gaussian_scale**2 * variance + _LEAST_DEVIATION**2) ** 0.5

@@ -7,19 +7,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats, Indices
 from steadfit._model.series import SeriesFunction
 from steadfit._model.solution import Solution
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.autoregressive import Autoregressive
-from steadfit._model.timeline import Places
+from steadfit._model.terms.level import Level
+from steadfit._model.timeline import Places, between
+from steadfit._model.volatility import Volatility
 from steadfit._solvers.probes import GAP
 from steadfit._solvers.state_space import StaticFeatures
 
 if TYPE_CHECKING:  # a stored model needs no tuner
     from steadfit._solvers.kalman import Smoothing
 
+_NEAR = 2.0  # typical variances at a held-out row
+_RARE = 0.05  # a less likely change of level lies outside any usual band
 _AMBIGUOUS_STEPS, _AMBIGUOUS_SHARE = 20, 1 / 16
 _FORECAST_SHARE, _MOST_ORIGINS = 0.5, 20  # of the span, at its end, which is forecast in stretches
 
@@ -41,6 +46,7 @@ class SeriesVariance:
     held_out: Floats
     trend_places: Places
     of_trend: Floats
+    volatility: Volatility
 
     @cached_property
     def _places(self) -> Places:
@@ -49,9 +55,9 @@ class SeriesVariance:
     def __call__(self, X: Floats, trend: bool = False) -> Floats:
         timeline, known = self.function.timeline, self._places
         places = timeline.places(X)
-        before, after, share = _between(known, places)
+        before, after, share = between(known, places)
         if trend:
-            low, high, along = _between(self.trend_places, places)
+            low, high, along = between(self.trend_places, places)
             variance = (1 - along) * self.of_trend[low] + along * self.of_trend[high]
         else:
             variance = (1 - share) * self.at_rows[before] + share * self.at_rows[after]
@@ -66,20 +72,28 @@ class SeriesVariance:
             features = StaticFeatures(function.kernel.static, *parts)
             change = features(X) - features(nearest)
             variance += np.maximum(np.einsum("ij,ij->i", change @ self.covariance, change), 0)
-        return np.where(timeline.known(X), variance, self._typical)
+        return np.where(timeline.known(X), variance + self._of_changes(places), self.typical)
+
+    def total(self, X: Floats, of_noise: Floats | float, of_fit: Floats) -> Floats:
+        """Return their sum, with the volatility on as much of it as a held-out row has."""
+        near = np.minimum(of_fit, _NEAR * self.typical)
+        return self.volatility(X) * (of_noise + near) + (of_fit - near)
+
+    def _of_changes(self, places: Places) -> Floats:
+        """Return what a change of level since the nearest row adds, if they are that frequent."""
+        function, timeline = self.function, self.function.timeline
+        variance = np.zeros(len(places))
+        for term in function.kernel.temporal_terms:
+            if isinstance(term, Level) and len(term.breaks):
+                rate = len(term.breaks) / np.count_nonzero(function.seen) / timeline.step
+                chance = -np.expm1(-rate * np.minimum(function.distance(places), timeline.span))
+                variance += term.jump_variance * np.maximum(chance - _RARE, 0)
+        return variance
 
     @cached_property
-    def _typical(self) -> float:
-        return float(np.median(self.held_out))
-
-
-def _between(known: Places, places: Places) -> tuple[Indices, Indices, Floats]:
-    """Return the known places of the same sensor on each side, and the share of the way between."""
-    after = np.searchsorted(known, places).clip(1, len(known) - 1)
-    before = np.where(known[after - 1].real == places.real, after - 1, after)
-    after = np.where(known[after].real == places.real, after, before)
-    width = (known[after] - known[before]).imag
-    return before, after, ((places - known[before]).imag / np.maximum(width, 1e-300)).clip(0, 1)
+    def typical(self) -> float:
+        """The median variance of f at a held-out row."""
+        return float(np.median(self.held_out[self.function.seen]))
 
 
 def leave_one_out(
@@ -95,6 +109,8 @@ def leave_one_out(
     at_rows = gain * variance * smoothing.noise * found.precision
     variance, size, trend = gain * variance, space.static_states, space.trend_only
     places = function.timeline.places(space.X[trend])
+    rows, noise = sample.rows.take(smoothing.order), float(np.median(smoothing.noise[at])) * gain
+    noise = spec.noise.variance(rows.x, None, rows.weight) if spec.noise else noise
     posterior = SeriesVariance(
         function,
         space.static.whitener,
@@ -104,6 +120,7 @@ def leave_one_out(
         variance[~trend],
         places,
         variance[trend] + gain * _ambiguous(function),
+        Volatility.of(spec, rows, mean[at], noise + variance[at]),
     )
     means, variances = np.full((2, len(sample.rows.y)), np.nan)
     means[smoothing.order], variances[smoothing.order] = mean[at], variance[at]
@@ -113,6 +130,15 @@ def leave_one_out(
         posterior(sample.rows.x[others]),
     )
     return means, variances, posterior
+
+
+def steadied(spec: ModelSpec, posterior: SeriesVariance, rows: Block, mean: Floats) -> Block:
+    """Return the rows with the residuals that they would have at a volatility of 1."""
+    factor, g = posterior.volatility(rows.x), spec.transform
+    moved = g.inverse(mean + (g(rows.y) - mean).clip(-1e30, 1e30) / np.sqrt(factor))
+    return rows._replace(
+        y=np.where((factor == 1) | (spec.recording.sides(rows.y) != 0), rows.y, moved)
+    )
 
 
 def _ambiguous(function: SeriesFunction) -> float:

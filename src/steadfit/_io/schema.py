@@ -22,6 +22,7 @@ from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.base import KINDS
 from steadfit._model.transform import TargetTransform
+from steadfit._model.volatility import Volatility
 from steadfit._predictor import Predictor
 
 Record = dict[str, Any]
@@ -53,8 +54,9 @@ _SERIES_FUNCTION = (
 )
 _SERIES_POSTERIOR = (
     *("whitener", "intercept_std", "covariance"),
-    *("at_rows", "held_out", "trend_places", "of_trend"),
+    *("at_rows", "held_out", "trend_places", "of_trend", "volatility"),
 )
+_VOLATILITY = "places", "levels", "profiles"
 _LOSSES: dict[str, type[losses.Loss]] = losses.LOSSES | {"quantile": losses.Quantile}
 
 
@@ -108,9 +110,7 @@ def _model_record(model: FittedModel) -> Record:
         "solver": solution.solver,
         "steps": solution.steps,
         "objective": solution.objective,
-        "posterior": _record(
-            predictive.posterior_variance, _SERIES_POSTERIOR if series else _POSTERIOR
-        ),
+        "posterior": _posterior_record(predictive.posterior_variance),
         "noise": _record(noise, _NOISE) | {"expansion": _record(noise.expansion, _EXPANSION)},
         "held_out": _record(predictive, _HELD_OUT),
         "importances": model.importances(),
@@ -150,7 +150,16 @@ def _function(
         posterior = PosteriorVariance(kernel, *_values(record["posterior"], _POSTERIOR))
         return Function(kernel, *_values(record["function"], _FUNCTION)), posterior
     function = SeriesFunction(kernel, *_values(record["function"], _SERIES_FUNCTION))
-    return function, SeriesVariance(function, *_values(record["posterior"], _SERIES_POSTERIOR))
+    *values, volatility = _values(record["posterior"], _SERIES_POSTERIOR)
+    values.append(Volatility(kernel, *_values(volatility, _VOLATILITY)))
+    return function, SeriesVariance(function, *values)
+
+
+def _posterior_record(posterior: PosteriorVariance | SeriesVariance) -> Record:
+    if isinstance(posterior, PosteriorVariance):
+        return _record(posterior, _POSTERIOR)
+    volatility = _record(posterior.volatility, _VOLATILITY)
+    return _record(posterior, _SERIES_POSTERIOR) | {"volatility": volatility}
 
 
 def _loss_record(loss: losses.Loss) -> Record:

@@ -1,10 +1,10 @@
-"""Weighted summaries for which a weight of 2 is the same as a repeated value."""
+"""Medians and other quantiles. A weight of 2 is the same as a repeated value."""
 
 from typing import Any
 
 import numpy as np
 
-from steadfit._linalg.backend import Floats
+from steadfit._linalg.backend import Floats, Indices
 
 _LOW_SHARE, _LOW_QUANTILE = 0.3, 0.385  # 30% of |N(0, 1)| lies below 0.385
 _UNTIED_SHARE = 0.1
@@ -33,3 +33,19 @@ def robust_deviation(residuals: Floats) -> float:
     small = float(np.quantile(np.abs(residuals), _LOW_SHARE))
     untied = typical_size(residuals, np.ones(len(residuals)), _UNTIED_SHARE)
     return max(small / _LOW_QUANTILE, untied)
+
+
+def running_median(values: Floats, rows: int) -> Floats:
+    from scipy.ndimage import median_filter  # slow to import, and prediction does without
+
+    return median_filter(values, min(rows, len(values) - 1) | 1, mode="mirror")
+
+
+def group_medians(groups: Indices, values: Floats) -> tuple[Indices, Floats]:
+    """Return the groups that have any value, and the median of each."""
+    order = np.argsort(values)
+    ranked = values[order[np.argsort(groups[order], kind="stable")]]
+    counts = np.bincount(groups)
+    filled = np.flatnonzero(counts)
+    ends, counts = np.cumsum(counts)[filled], counts[filled]
+    return filled, (ranked[ends - 1 - counts // 2] + ranked[ends - counts + counts // 2]) / 2

@@ -11,7 +11,7 @@ from steadfit._linalg.threads import parallel_map, slices
 from steadfit._model.calendar import Cycle
 from steadfit._model.solution import Function
 from steadfit._model.terms.temporal import AMPLITUDE, TemporalTerm, decays
-from steadfit._model.timeline import Places, Timeline
+from steadfit._model.timeline import Places, Timeline, between
 
 _RUN_ROWS, _STRETCH_RUNS, _QUERIES = 32, 256, 1024
 _PHASES = 12
@@ -59,14 +59,7 @@ class SeriesFunction(Function):
         values, timeline = np.zeros(len(X)), self.timeline
         if not (terms and self.delayed_coef.any()):
             return values
-        places, known = timeline.places(X), self._seen
-        beside = known[
-            (np.searchsorted(known, places) - np.arange(2)[:, None]).clip(0, len(known) - 1)
-        ]
-        lags = np.where(beside.real == places.real, np.abs((beside - places).imag), np.inf).min(
-            axis=0
-        )
-        lags = np.append(lags, timeline.step)[None]
+        lags = np.append(self.distance(timeline.places(X)), timeline.step)[None]
         correlation = np.sum([term.stationary(lags, 0 * lags[:, -1:]) for term in terms], axis=0)
         correlation /= sum(term.size for term in terms)
         weight = np.sqrt(np.maximum(correlation[-1] ** 2 - correlation[:-1] ** 2, 0))
@@ -76,6 +69,11 @@ class SeriesFunction(Function):
                 X[far]
             )
         return values
+
+    def distance(self, places: Places) -> Floats:
+        """Return the time to the nearest row of the same sensor that had a target."""
+        beside = self._seen[np.array(between(self._seen, places)[:2])]
+        return np.where(beside.real == places.real, np.abs((beside - places).imag), np.inf).min(0)
 
     @cached_property
     def _seen(self) -> Places:

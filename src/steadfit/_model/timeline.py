@@ -65,6 +65,15 @@ class Timeline:
         return order[np.argsort(self.sensor(X)[order], kind="stable")]
 
 
+def between(known: Places, places: Places) -> tuple[Indices, Indices, Floats]:
+    """Return the known places of the same sensor on each side, and the share of the way between."""
+    after = np.searchsorted(known, places).clip(1, len(known) - 1)
+    before = np.where(known[after - 1].real == places.real, after - 1, after)
+    after = np.where(known[after].real == places.real, after, before)
+    width = (known[after] - known[before]).imag
+    return before, after, ((places - known[before]).imag / np.maximum(width, 1e-300)).clip(0, 1)
+
+
 def sensor_keys(cells: Floats) -> Floats:
     """Return one number for each combination of labels. Powers of π keep whole ones apart."""
     keys = np.zeros(len(cells))

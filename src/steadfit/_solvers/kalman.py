@@ -22,6 +22,7 @@ from steadfit._model.recording import among
 from steadfit._model.series import SeriesFunction
 from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
+from steadfit._model.volatility import Volatility
 from steadfit._solvers.base import floored
 from steadfit._solvers.probes import Probes, with_probes
 from steadfit._solvers.state_space import UNSEEN, StateSpace, StaticFeatures
@@ -181,19 +182,26 @@ def _expectations(
     parts = np.array_split(np.arange(len(y)), -(-len(y) // _E_STEP_ROWS))
 
     def of_part(
-        before: Floats, mean: Floats, of_fit: Floats, at: Indices
+        before: Floats, mean: Floats, of_fit: Floats, volatility: Volatility, at: Indices
     ) -> tuple[Floats, Floats, float]:
         """Return the new targets and variances, and the share of the rows that changed much."""
-        before, mean, of_fit, own = before[at], mean[at], of_fit[at], variance[at] / share[at]
+        factor = volatility(rows.x[at])
+        before, mean, of_fit, of_noise = (
+            before[at],
+            mean[at],
+            factor * of_fit[at],
+            factor * variance[at],
+        )
+        own = of_noise / share[at]
         g, values = spec.transform, rows.y[at]
         error = g.standardise(values).clip(-1e30, 1e30) - g.standardise(g.inverse(mean))
         recorded = recording.sides(values), recording.replicates(rows.weight[at])
-        seen = y[at] - mean, error, g.derivative(values), variance[at], of_fit
+        seen = y[at] - mean, error, g.derivative(values), of_noise, of_fit
         found = expectation(noise, HeldOut(*seen, *recorded))[1]
         after = 1 / (found.precision * share[at] + 1 / UNSEEN)
         # A wrong value that still has weight makes its neighbours look wrong too.
         weighted = before < own + _WEIGHTED * of_fit
-        surprise = weighted * np.abs(y[at] - mean) / np.sqrt(variance[at] + of_fit)
+        surprise = weighted * np.abs(y[at] - mean) / np.sqrt(of_noise + of_fit)
         shadowed = weighted & (surprise < maximum_filter1d(surprise, _NEIGHBOURHOOD))
         after = np.where(shadowed, np.minimum(after, 2 * before), after)
         change = np.abs(1 / (after + of_fit) - 1 / (before + of_fit)) * (own + of_fit)
@@ -204,7 +212,8 @@ def _expectations(
     yield (smoothing := smoothed(gaussian)), True
     for _ in range(most):
         mean, of_fit = (each[smoothing.probes.rows] for each in smoothing.held_out())
-        step = partial(of_part, gaussian.noise, mean, of_fit)
+        volatility = Volatility.of(spec, rows, mean, variance + of_fit)
+        step = partial(of_part, gaussian.noise, mean, of_fit, volatility)
         # A long series is first checked in a few of its parts.
         some = parallel_map(step, parts[:: len(parts) // _CHECKED_PARTS + 1])
         if np.mean([changed for *_, changed in some]) < settled:

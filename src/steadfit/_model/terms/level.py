@@ -24,10 +24,14 @@ class Level(TemporalTerm):
 
     kind = "level"
     breaks: Places
+    jump_variance: float
+    """The mean square of the changes."""
 
     @classmethod
-    def along(cls, timeline: Timeline, size: float, breaks: Places) -> Self:
-        return cls(cls.columns_of(timeline), timeline, size, False, breaks)
+    def along(cls, timeline: Timeline, levels: Floats, breaks: Places, jumps: Floats) -> Self:
+        """`levels` are the sensors', if there are several."""
+        size, of_jumps = np.mean(np.append(levels, jumps) ** 2), jumps @ jumps / max(len(jumps), 1)
+        return cls(cls.columns_of(timeline), timeline, float(size), False, breaks, float(of_jumps))
 
     @property
     def states(self) -> tuple[Floats, Floats]:

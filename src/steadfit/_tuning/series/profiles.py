@@ -1,12 +1,11 @@
 """Rough, robust estimates of a series' parts, from which the searches start."""
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
-from steadfit._linalg.backend import Array, Floats, Indices
-from steadfit._linalg.quantiles import typical_size
+from steadfit._linalg.backend import Array, Floats
+from steadfit._linalg.quantiles import group_medians, running_median, typical_size
 from steadfit._model.calendar import Cycle
 from steadfit._model.layout import Role, lay_out
 from steadfit._model.timeline import Timeline
@@ -36,20 +35,6 @@ def typical(values: Floats, level: float = 0.5) -> float:
     if len(values) > _SAMPLED_SIZES:
         values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLED_SIZES)]
     return typical_size(values, np.ones(len(values)), level)
-
-
-def running_median(values: Floats, rows: int) -> Floats:
-    return median_filter(values, min(rows, len(values) - 1) | 1, mode="mirror")
-
-
-def group_medians(groups: Indices, values: Floats) -> tuple[Indices, Floats]:
-    """Return the groups that have any value, and the median of each."""
-    order = np.argsort(values)
-    ranked = values[order[np.argsort(groups[order], kind="stable")]]
-    counts = np.bincount(groups)
-    filled = np.flatnonzero(counts)
-    ends, counts = np.cumsum(counts)[filled], counts[filled]
-    return filled, (ranked[ends - 1 - counts // 2] + ranked[ends - counts + counts // 2]) / 2
 
 
 def profile_bins(timeline: Timeline, cycle: Cycle, rows: int) -> int:

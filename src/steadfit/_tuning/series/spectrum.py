@@ -15,8 +15,9 @@ from scipy.fft import next_fast_len, rfft
 from scipy.special import gammaincinv
 
 from steadfit._linalg.backend import Floats, Mask
+from steadfit._linalg.quantiles import running_median
 from steadfit._model.timeline import Timeline
-from steadfit._tuning.series.profiles import running_median, typical
+from steadfit._tuning.series.profiles import typical
 
 # A spike is clipped hard and a jump, which may be a season's, less: in median absolute values.
 _CLIP, _JUMP_CLIP, _SPIKE_WINDOW = 4.0, 10.0, 5

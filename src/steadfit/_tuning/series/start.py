@@ -8,6 +8,7 @@ import numpy as np
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Floats, Indices, Mask
+from steadfit._linalg.quantiles import group_medians, running_median
 from steadfit._model.calendar import YEAR, Cycle
 from steadfit._model.terms.event import Event
 from steadfit._model.terms.level import Level
@@ -17,14 +18,7 @@ from steadfit._model.transform import TargetTransform
 from steadfit._tuning.series.changes import excursions, jumps, stuck_runs
 from steadfit._tuning.series.detection import Series
 from steadfit._tuning.series.events import find_events
-from steadfit._tuning.series.profiles import (
-    WINDOW,
-    AdditiveFit,
-    group_medians,
-    profile,
-    running_median,
-    typical,
-)
+from steadfit._tuning.series.profiles import WINDOW, AdditiveFit, profile, typical
 from steadfit._tuning.start import Start
 
 _SCALE_WINDOW = 31  # rows
@@ -72,15 +66,14 @@ def series_start(
     brief, lasting = excursions(z, sensor, at, sizes)
     faults[order[brief]], at, sizes = True, at[lasting], sizes[lasting]
     remainder = cleaned - np.cumsum(np.bincount(at, sizes, len(z)))
-    terms: list[TemporalTerm] = [*events]
-    if len(levels := np.append(levels, sizes * amplitude[at])):
-        breaks = (places[at - 1] + places[at]) / 2
-        terms.append(Level.along(timeline, float(np.mean(levels**2)), breaks))
 
     valid, fitted = np.zeros(len(rows.y), dtype=bool), np.full(len(rows.y), g.centre)
     valid[order], fitted[order] = inliers & ~brief, g.inverse(z - (left - local) * amplitude)
     start, unit = _standardised(g, rows.y, valid, fitted, step, intercept)
-    terms = [replace(term, size=term.size / unit**2) for term in terms]
+    terms: list[TemporalTerm] = [replace(term, size=term.size / unit**2) for term in events]
+    if len(levels) or len(at):
+        breaks = (places[at - 1] + places[at]) / 2
+        terms.append(Level.along(timeline, levels / unit, breaks, sizes * amplitude[at] / unit))
     variances = [variance / unit**2 for variance in variances]
     return SeriesStart(start, faults, order[~brief], terms, variances, remainder[~brief] / unit)
 

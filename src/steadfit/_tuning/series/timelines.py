@@ -7,8 +7,9 @@ from scipy.stats import trim_mean
 
 from steadfit._data.columns import Column
 from steadfit._linalg.backend import Floats, Indices
+from steadfit._linalg.quantiles import group_medians
 from steadfit._model.timeline import Timeline, sensor_keys
-from steadfit._tuning.series.profiles import group_medians, typical
+from steadfit._tuning.series.profiles import typical
 
 LEAST_TIMES, SENSOR_ROWS, TESTED_ROWS = 20, 8, 100_000
 # Times are regular if this share of their gaps lie this near a whole number of steps, and the
