@@ -14,7 +14,7 @@ from steadfit._model.terms.temporal import AMPLITUDE, TemporalTerm, decays
 from steadfit._model.timeline import Places, Timeline, between
 
 _RUN_ROWS, _STRETCH_RUNS, _QUERIES = 32, 256, 1024
-_PHASES = 12
+_PHASES, _ONSET = 12, 0.25
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class SeriesFunction(Function):
         lags = np.append(self.distance(timeline.places(X)), timeline.step)[None]
         correlation = np.sum([term.stationary(lags, 0 * lags[:, -1:]) for term in terms], axis=0)
         correlation /= sum(term.size for term in terms)
-        weight = np.sqrt(np.maximum(correlation[-1] ** 2 - correlation[:-1] ** 2, 0))
+        weight = np.maximum(correlation[-1] ** 2 - correlation[:-1] ** 2, 0) ** _ONSET
         if (far := weight > 0).any():
             coefficients = self.delayed_dual, self.delayed_coef, self.delayed_intercept
             values[far] = weight[far] * Function(self.kernel.static, self.centres, *coefficients)(

@@ -22,7 +22,7 @@ _WINDOW, _KNOT_ROWS = 81, 20  # rows
 _PHASES, _PHASE_ROWS, _SAMPLED_ROWS = 24, 15, 50_000  # the most bins, and the least rows in one
 _CHANCE = 1.36  # n times the variance of the median of n values of log |z|, for Gaussian z
 _EVIDENT = 2.5  # times that variance, from which a variation is taken as real
-_FLOOR, _WIDEST = 0.05, np.log(10)  # of the median |z|, added to each; and the bound of log √ρ
+_FLOOR, _WIDEST = 0.05, np.log(30)  # of the median |z|, added to each; and the bound of log √ρ
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from steadfit._data.rows.base import Block
+from steadfit._data.rows.base import Block, add
 from steadfit._linalg.backend import Floats, Indices, Mask
 from steadfit._linalg.semiseparable import Smoothed
 from steadfit._linalg.threads import parallel_map
@@ -38,7 +38,9 @@ _NEIGHBOURHOOD = 5  # rows, among which only the most surprising may lose its we
 _MOST_STEPS, _TOLERANCE, _ROUNDING = 200, 1e-6, 1e-3
 _LEAST_NOISE = 1e-9
 _MEAN_ROWS, _REGRESSED_ROWS = 300, 4000
-_DELAYED_RIDGE = 3.0  # times the variance of the short memory, whose rows are far from independent
+_STEEPEST = 2.0  # the smoother damps the short memory, so its regression may need raising
+_STRETCHES = 12  # of the span, which are dealt into two halves
+_DELAYED_RIDGE = 0.5  # times the variance of the short memory
 
 
 @dataclass(frozen=True)
@@ -81,17 +83,24 @@ class Smoothing:
         if function.timeline.has_covariates(X):
             terms = space.kernel.temporal_terms
             fading = parts @ [term.component != "trend" and term.fades for term in terms]
-            features = space.static(X)
-            gram = features.T @ features + (_DELAYED_RIDGE * fading.var() + 1e-9) * np.eye(
-                features.shape[1]
-            )
-            dual, coef, intercept = space.static.coefficients(
-                np.linalg.solve(gram, fading @ features)
-            )
+            stretch = function.timeline.time(X) // (function.timeline.span / _STRETCHES)
+            sums = _validated_ridge(space.static(X), fading, stretch % 2 == 0)
+            dual, coef, intercept = space.static.coefficients(sums)
             function = replace(
                 function, delayed_dual=dual, delayed_coef=coef, delayed_intercept=intercept
             )
         return function
+
+
+def _validated_ridge(features: Floats, y: Floats, half: Mask) -> Floats:
+    """Return a ridge regression, times the slope of each half on its prediction from the other."""
+    ridge = (_DELAYED_RIDGE * y.var() + 1e-9) * np.eye(features.shape[1])
+    sums = [(features[at].T @ features[at], y[at] @ features[at]) for at in (half, ~half)]
+    first, second = (features @ np.linalg.solve(gram + ridge, moment) for gram, moment in sums)
+    predicted = np.where(half, second, first)
+    slope = np.clip(predicted @ y / (predicted @ predicted + 1e-300), 0, _STEEPEST)
+    gram, moment = add(sums)
+    return slope * np.linalg.solve(gram + ridge, moment)
 
 
 class _Gaussian(NamedTuple):
@@ -192,13 +201,15 @@ def _expectations(
             factor * of_fit[at],
             factor * variance[at],
         )
-        own = of_noise / share[at]
+        own = variance[at] / share[at]
         g, values = spec.transform, rows.y[at]
         error = g.standardise(values).clip(-1e30, 1e30) - g.standardise(g.inverse(mean))
         recorded = recording.sides(values), recording.replicates(rows.weight[at])
         seen = y[at] - mean, error, g.derivative(values), of_noise, of_fit
         found = expectation(noise, HeldOut(*seen, *recorded))[1]
-        after = 1 / (found.precision * share[at] + 1 / UNSEEN)
+        # The terms stay as they are, so where they dominate the noise must not outgrow them.
+        precision = found.precision * share[at] * factor ** (of_fit / (of_fit + of_noise))
+        after = 1 / (precision + 1 / UNSEEN)
         # A wrong value that still has weight makes its neighbours look wrong too.
         weighted = before < own + _WEIGHTED * of_fit
         surprise = weighted * np.abs(y[at] - mean) / np.sqrt(of_noise + of_fit)

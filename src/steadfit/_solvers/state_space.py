@@ -25,7 +25,7 @@ UNSEEN = 1e7
 
 _INTERCEPT_STD = 10.0
 _SPANNED_ROWS = 3000
-_CENTRES, _OPERATIONS = (200, 1000), 3e9  # the most centres: within these, √(operations / rows)
+_CENTRES, _OPERATIONS = (200, 1000), 1e9  # the most centres: within these, √(operations / rows)
 _UNEXPLAINED = 0.05  # of a held-out row's variance: what the centres may miss
 _BLOCK_ROWS, _STRETCH_CELLS = (56, 128), 2**19
 _LARGEST_EXPONENT = 150

@@ -68,10 +68,10 @@ def _walk(
     variance-ratio test (Lo and MacKinlay, 1988), the walk gets a firm prior.
     """
     rates = variogram / lags
-    allowed = rates * np.exp(_WALK_SLACK * np.sqrt(lags / rows))
     # The growth from the first lag on is without the noise.
     early = np.flatnonzero(lags <= max(rows ** (1 / 3), 4))[1:]
-    growth = (variogram[early] - variogram[0]) / (lags[early] - 1)
+    growth = (variogram - variogram[0]) / np.maximum(lags - 1, 1)
+    growth, allowed = growth[early], (growth * np.exp(_WALK_SLACK * np.sqrt(lags / rows)))[1:]
     firm = len(early) > 0 and allowed.min() > _WALK_SHARE * growth.max() > 0 < growth.min()
     rate = float(min(allowed.min(), growth.mean()) if firm else rates.min())
     size, range_ = rate * rows * _WALK_RANGE, _WALK_RANGE * timeline.span
