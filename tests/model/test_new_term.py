@@ -19,10 +19,10 @@ def covariance(size, points, rows, stop, out):
 
 
 @dataclass(frozen=True)
-class Season(KernelTerm):
+class Ripple(KernelTerm):
     """size · exp(cos 2π(x − x′) − 1), along the first column."""
 
-    kind = "season"
+    kind = "ripple"
     width = 2
     size: float = 0.5
 
@@ -53,7 +53,7 @@ class Season(KernelTerm):
         return np.array([(dual @ K @ dual - np.vdot(inverse, K)) / 2]), (K @ dual)[:, None]
 
     def describe(self, columns, expansion, unit, coef):
-        return [TermSummary("season", (columns[0].name,), {"std": unit * self.size**0.5})]
+        return [TermSummary("ripple", (columns[0].name,), {"std": unit * self.size**0.5})]
 
     def to_record(self):
         return {"columns": self.columns, "size": self.size}
@@ -63,7 +63,7 @@ class Season(KernelTerm):
         return cls(record["columns"], record["size"])
 
 
-del KINDS["season"]  # defining it has registered it, and other tests must not see it
+del KINDS["ripple"]  # defining it has registered it, and other tests must not see it
 
 
 def truth(X):
@@ -72,7 +72,8 @@ def truth(X):
 
 @pytest.mark.parametrize(("rows", "options"), [(300, {}), (9000, {"n_centers": 60})])
 def test_the_tuner_solvers_bands_summary_and_file_use_it(rng, rows, options, monkeypatch, tmp_path):
-    monkeypatch.setitem(KINDS, "season", Season)
+    monkeypatch.setitem(KINDS, "ripple", Ripple)
+    options = options | {"periods": None}  # or a season of the package's own would do the work
     X, ahead = rng.uniform(0, [10, 1], (rows, 2)), rng.uniform([10, 0], [12, 1], (300, 2))
     y = truth(X) + 0.1 * rng.standard_normal(rows)
     y[:10] += 20
@@ -82,8 +83,8 @@ def test_the_tuner_solvers_bands_summary_and_file_use_it(rng, rows, options, mon
     assert 0.8 < np.mean((band[:, 0] < new) & (new < band[:, 1])) < 0.97
     assert model.outliers_[:10].all()
     assert model.feature_importances_[0] > 0.9
-    (season,) = (term for term in model.terms_ if term.kind == "season")
-    assert str(season) in model.summary()
+    (ripple,) = (term for term in model.terms_ if term.kind == "ripple")
+    assert str(ripple) in model.summary()
 
     steadfit.save(model, tmp_path / "m")
     loaded = steadfit.load(tmp_path / "m")
@@ -91,5 +92,5 @@ def test_the_tuner_solvers_bands_summary_and_file_use_it(rng, rows, options, mon
     assert loaded.summary() == model.summary()
 
     idle = RobustKernelRegressor(**options).fit(X, X[:, 1] + 0.1 * rng.standard_normal(rows))
-    assert next(t for t in idle.terms_ if t.kind == "season").parameters["std"] < 0.05
-    assert season.parameters["std"] > 1
+    assert next(t for t in idle.terms_ if t.kind == "ripple").parameters["std"] < 0.05
+    assert ripple.parameters["std"] > 1

@@ -7,31 +7,57 @@ from scipy.stats import multivariate_normal
 
 from steadfit import RobustKernelRegressor
 from steadfit._data.columns import Column
+from steadfit._model.calendar import Cycle
 from steadfit._model.kernel import Kernel
 from steadfit._model.layout import lay_out
+from steadfit._model.terms.autoregressive import Autoregressive
 from steadfit._model.terms.base import KINDS
+from steadfit._model.terms.event import Event
+from steadfit._model.terms.level import Level
 from steadfit._model.terms.logarithmic import Logarithmic
 from steadfit._model.terms.peak import Peak
+from steadfit._model.terms.periodic import Periodic
+from steadfit._model.terms.season import Season
+from steadfit._model.terms.stationary import Stationary
 from steadfit._model.terms.step import Step
+from steadfit._model.timeline import Timeline
 from steadfit._tuning.marginal_likelihood import MarginalLikelihood, prior_covariance
 from tests.references import gram
 
 COLUMNS = (Column("a"), Column("b"), Column("c"), Column("d", "category", ("x", "y", "z")))
+# Along the column that has missing cells, with the categories for sensors.
+TIMELINE = Timeline(1, 0.1, 0.1, 5.0, False, np.array([3]), np.arange(3.0), np.array([1, 0.5, 2]))
+CYCLE, BREAKS = Cycle(1, 0.8, 0.1), np.array([0.5j, 1.5j, 2 + 1j])
 # The kinds that the default does not start from.
 ADDED = {
     "logarithmic": Logarithmic.of,
     "peak": lambda layout, X: [Peak.between(1, 0.5, 1.5, 1.0)],
     "step": lambda layout, X: [Step.within(np.arange(2), np.zeros(2), np.full(2, 1.5), np.ones(1))],
+    "periodic": lambda layout, X: [
+        Periodic.around(*Stationary.propose(layout, None, 1.0), (CYCLE, Cycle(2, 3.0)))
+    ],
+    "autoregressive": lambda layout, X: [Autoregressive.along(TIMELINE, 0.7, 1, 0.5)],
+    "season": lambda layout, X: [Season.along(TIMELINE, CYCLE, 0.7, (1.5, 1.5, 0.01), 2.0)],
+    "level": lambda layout, X: [Level.along(TIMELINE, np.ones(3), BREAKS, np.full(3, 0.5))],
+    "event": lambda layout, X: [Event.along(TIMELINE, 0.7, CYCLE, np.array([1, 4, 5]))],
+}
+# Forms of those kinds that have other parameters or formulas.
+VARIANTS = {
+    "autoregressive of order 2": Autoregressive.along(TIMELINE, 0.7, 2, 0.5),
+    "autoregressive of order 3": Autoregressive.along(TIMELINE, 0.7, 3, 0.5),
+    "fixed smooth season": Season.along(TIMELINE, CYCLE, 0.7, (1.5, 2, 0), np.inf, shared=True),
+    "drifting smooth season": Season.along(TIMELINE, CYCLE, 0.7, (1.5, 2, 0), 2.0),
 }
 
 
-@pytest.fixture(params=sorted(KINDS))
+@pytest.fixture(params=[*sorted(KINDS), *VARIANTS])
 def case(request, rng):
     """Rows, an expansion, an initial term and random offsets from it."""
     X = np.column_stack([rng.lognormal(size=(60, 3)), rng.integers(3, size=60)])
     X[::7, 1] = np.nan
     layout = lay_out(X, COLUMNS, 4)
-    (term,) = KINDS[request.param].propose(layout, None, 1.0) or ADDED[request.param](layout, X)
+    if (term := VARIANTS.get(kind := request.param)) is None:
+        (term,) = KINDS[kind].propose(layout, None, 1.0) or ADDED[kind](layout, X)
     offsets = {name: 0.2 * rng.normal(size=len(p.precision)) for name, p in term.priors().items()}
     return X, layout.expansion, term.refined(offsets), offsets
 
