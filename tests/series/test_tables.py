@@ -145,3 +145,14 @@ def test_a_table_that_is_no_series_has_components_too(rng):
     assert {"effect of x0", "effect of x1"} < {*parts.columns}
     np.testing.assert_allclose(parts.sum_horizontal(), model.predict(X), atol=1e-9)
     assert model.periods_ == {}
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 5, 12, 25])
+@pytest.mark.parametrize("constant", [False, True], ids=["varying", "constant"])
+def test_a_tiny_series_with_a_given_period_has_a_curve_within_its_bands(rng, rows, constant):
+    X, y = clock(rows + 8), np.full(rows, 5.0) if constant else noisy(rng, season(range(rows), 4))
+    model = RobustKernelRegressor(periods={"time": "4h"}).fit(X[:rows], y)
+    found, (low, high) = model.predict(X), model.predict_interval(X, kind="curve").T
+    assert ((low <= found) & (found <= high)).all()
+    assert np.abs(found - np.median(y)).max() <= 3 * np.ptp(y) + 1e-6
+    assert len(model.components(X[:0])) == len(model.predict_interval(X[:0], kind="trend")) == 0
