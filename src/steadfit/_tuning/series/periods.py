@@ -31,7 +31,9 @@ _LEAST_RATIO = 7.0  # of a peak to the rough background; no lower one can be sig
 _RIVALS, _RIVAL_SHARE = 6, 0.5  # aliases: peaks with this share of the highest one's power
 _RIVAL_HARMONICS, _CLEAR_SHARE = 3, 0.02
 _ISOLATED = 30  # times its neighbours' power makes a high harmonic a period of its own
-_NEAR, _SIDEBAND = 2.0, 0.04  # a drifting harmonic spreads by so much, or this share of the first
+# A harmonic spreads by 2, or this share of the first one's frequency; by the last if it drifts.
+_NEAR, _SAME, _SIDEBAND = 2.0, 0.01, 0.13
+_LINE_BAND = 8
 _DOMINANT = 2.5
 _COMMENSURATE = 2.5  # frequencies this many times nearer than independent ones are the same
 _DISTINCT = 3.5  # a period under this many times another has that one for a mere harmonic
@@ -98,12 +100,12 @@ class _Search:
     odds: float
     cycles: list[Cycle] = field(default_factory=list)
 
-    def explained(self, frequency: Array) -> Mask:
-        """Mark the frequencies near a harmonic of a known cycle."""
+    def explained(self, frequency: Array, share: float = _SAME) -> Mask:
+        """Mark the frequencies within a share of a known cycle's of one of its harmonics."""
         near = np.zeros(np.shape(frequency), dtype=bool)
         for first in (self.timeline.span / cycle.length for cycle in self.cycles):
             harmonic = np.maximum(np.rint(frequency / first), 1)
-            reach = max(min(_NEAR, first / 4), _SIDEBAND * first)
+            reach = max(min(_NEAR, first / 4), share * first)
             near |= np.abs(frequency - harmonic * first) < reach
         return near
 
@@ -158,6 +160,11 @@ class _Search:
         floor = self.spectrum.background(frequency)[0]
         return self.spectrum.at(frequency) > _ISOLATED * max(beside, floor)
 
+    def is_line(self, frequency: float) -> bool:
+        """Whether a peak is too narrow for a drifting season's, as a second tide's is."""
+        beside = self.spectrum.band(frequency - _LINE_BAND, frequency + _LINE_BAND)
+        return bool(self.spectrum.at(frequency) > _ISOLATED * np.median(beside))
+
     def accept(self, cycle: Cycle) -> None:
         """Add a cycle and, if one of its high harmonics stands alone, that one's too."""
         first, found = self.timeline.span / cycle.length, [cycle]
@@ -181,6 +188,10 @@ class _Search:
         peaks = peaks[ratios[peaks] >= ratios[[peaks - 1, (peaks + 1) % len(ratios)]].max(axis=0)]
         frequencies = peaks * self.spectrum.spacing
         free = (frequencies >= _FOUND_CYCLES) & ~self.explained(frequencies)
+        drifting = np.flatnonzero(free & self.explained(frequencies, _SIDEBAND))
+        drifting = drifting[np.argsort(-ratios[peaks[drifting]])]
+        free[drifting] = False
+        free[drifting[:_RIVALS]] = [self.is_line(each) for each in frequencies[drifting[:_RIVALS]]]
         for failure in failures:
             free &= np.abs(frequencies - failure) > _NEAR
         # The prior of a period is uniform in its logarithm.

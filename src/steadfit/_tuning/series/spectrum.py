@@ -146,6 +146,10 @@ class Spectrum:
         edges[-1] = len(self.power)
         bands = [self.power[low:high] for low, high in pairwise(edges)]
         levels = [np.median(band[:: len(band) // 1000 + 1]) / np.log(2) for band in bands]
+        # A broad peak fills its own band, but not those on both sides.
+        levels[1:-1] = np.minimum(
+            levels[1:-1], np.sqrt(np.multiply(levels[:-2], levels[2:], dtype=float))
+        )
         middles = np.convolve(edges, [0.5, 0.5], "valid")
         return self.power / np.interp(np.arange(len(self.power)), middles, levels)
 
