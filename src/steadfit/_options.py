@@ -17,6 +17,8 @@ from steadfit._model.calendar import parse_duration
 from steadfit._model.radial import SHAPES
 from steadfit.losses import LOSSES, Cauchy, Loss, ScaledLoss, with_scale
 
+_LONGEST = timedelta.max.total_seconds()
+
 
 @dataclass(frozen=True)
 class Options:
@@ -120,7 +122,7 @@ def check(parameters: dict[str, Any], columns: int) -> Options:
         solver=solver,
         centres=None if _is(centres, "auto") else int(centres),
         seed=int(generator.randint(2**31) if generator else state),
-        periods=_periods(parameters["periods"], kernel),
+        periods=checked_periods(parameters["periods"], kernel),
     )
 
 
@@ -130,7 +132,7 @@ def given_periods(
     """Return the periods by position and in the encoded units, or None if they are to be found."""
     if options.periods is None:
         return None
-    found = {}
+    found: dict[int, tuple[float, ...]] = {}
     for key, lengths in options.periods.items():
         column = columns[index := position(columns, key, "periods")]
         if column.kind == "category":
@@ -139,11 +141,11 @@ def given_periods(
                 "Convert it to dates or numbers first."
             )
         seconds = (p.total_seconds() if isinstance(p, timedelta) else p for p in lengths)
-        found[index] = tuple(sorted(set(seconds)))
+        found[index] = tuple(sorted({*found.get(index, ()), *seconds}))
     return found
 
 
-def _periods(given: Any, kernel: str | None) -> Any:
+def checked_periods(given: Any, kernel: str | None = None) -> Any:
     if _is(given, "auto"):
         return None
     if not (given is None or isinstance(given, Mapping)):
@@ -156,7 +158,9 @@ def _periods(given: Any, kernel: str | None) -> Any:
             "periods needs kernel='auto', with bandwidth and regularization left at 'auto' too."
         )
     return {
-        column: tuple(map(_period, [lengths] if np.ndim(lengths) == 0 else lengths))
+        int(column) if isinstance(column, Integral) else column: tuple(
+            map(_period, [lengths] if np.ndim(lengths) == 0 else lengths)
+        )
         for column, lengths in (given or {}).items()
     }
 
@@ -164,15 +168,15 @@ def _periods(given: Any, kernel: str | None) -> Any:
 def _period(given: Any) -> float | timedelta:
     """Return a number as it is, and any other length of time as a timedelta."""
     length = given
-    if isinstance(given, np.timedelta64):
+    if isinstance(given, np.timedelta64) and not np.isnat(given):
         unit = np.datetime_data(given.dtype)[0]
         length = f"{given.astype(int)}{'mo' if unit == 'M' else 'y'}"
         length = length if unit in "YM" else timedelta(seconds=given / np.timedelta64(1, "s"))
-    if isinstance(length, str) and (seconds := parse_duration(length)):
+    if isinstance(length, str) and 0 < (seconds := parse_duration(length) or 0) < _LONGEST:
         length = timedelta(seconds=seconds)
     if isinstance(length, timedelta) and length > timedelta(0):
         return length
-    if _positive(length):
+    if not isinstance(length, np.timedelta64) and _positive(length):
         return float(length)
     raise ValueError(
         "Each of the periods must be a positive number, a timedelta or a text such as '30min', "

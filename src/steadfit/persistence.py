@@ -1,12 +1,14 @@
 """Saving a fitted estimator to one file, and loading it."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit._io import archive
+from steadfit._options import checked_periods
 from steadfit.estimator import RobustKernelRegressor
 
 
@@ -36,6 +38,8 @@ def save(model: RobustKernelRegressor, path: str | os.PathLike[str]) -> None:
     parameters, metadata = model.get_params(deep=False), getattr(model, "metadata_", None)
     if isinstance(parameters["random_state"], np.random.RandomState):
         parameters["random_state"] = None
+    if isinstance(parameters["periods"], Mapping):
+        parameters["periods"] = checked_periods(parameters["periods"])
     archive.write(replace(model._predictor, parameters=parameters, metadata=metadata), path)
 
 

@@ -136,7 +136,7 @@ def _estimate(
     inliers = np.abs(residual) <= AGREEMENT * np.sqrt(deviation**2 + of_fit)
     start = Start(inliers, spec.transform.inverse(fitted), spec.transform, deviation**2)
     waves = min(_WAVES_PER_COLUMN * width + _SPARE_WAVES, len(fitted) // _ROWS_PER_WAVE)
-    data = TuningRows.of(rows, [], layout, recording)
+    data = TuningRows.of(rows, [], layout, recording, spec.kernel.timeline)
     noise = NoiseEstimator(data, start, NoiseFamily(waves=waves))
     optimiser = Optimiser([noise.priors(_VARYING)])
     for round_ in range(_MOST_ROUNDS):
@@ -155,4 +155,6 @@ def _estimate(
             break
     # A new row may turn out to be a tie, so every row gets their variance.
     model = noise.model(optimiser.offsets()[0])
-    return replace(model, floor=float(noise.floor.max()), tie_variance=0.0), valid
+    return replace(
+        model, floor=float(np.max(noise.floor / noise.of_sensor)), tie_variance=0.0
+    ), valid

@@ -4,9 +4,10 @@ The parts add up in working units. Under a target transform or a clip, the trend
 back as it is, and the other parts share what is left of the curve in proportion to their sizes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
@@ -34,18 +35,20 @@ class Components:
         spelled = duration if self.columns[cycle.column].kind == "date" else number
         return f"season {spelled(cycle.length)}"
 
-    def _of_columns(self, columns: Indices) -> str:
+    @property
+    def _base(self) -> str:
+        return "trend" if self.spec.kernel.timeline else "intercept"
+
+    def _of_column(self, index: int) -> str:
         timeline = self.spec.kernel.timeline
-        others = np.setdiff1d(columns, TemporalTerm.columns_of(timeline) if timeline else [])
-        if len(others) == 1:
-            return f"effect of {self.columns[others[0]].name}"
-        return "interactions" if len(others) else "trend"
+        of_trend = timeline is not None and index in TemporalTerm.columns_of(timeline)
+        return "trend" if of_trend else f"effect of {self.columns[index].name}"
 
     def _parts(self, X: Floats) -> Iterator[tuple[str, Floats]]:
         """Yield names and values in working units. Several may have one name."""
         function, kernel = self.function, self.spec.kernel.static
         yield (
-            "trend" if self.spec.kernel.timeline else "intercept",
+            self._base,
             np.full(len(X), function.intercept),
         )
         if isinstance(function, SeriesFunction):
@@ -57,17 +60,33 @@ class Components:
             yield "short memory", function.delayed(X)
         basis, owner = kernel.features(X)[1], kernel.basis_columns
         for column in np.unique(owner):
-            yield self._of_columns(column), basis @ (function.coef * (owner == column))
+            yield self._of_column(column), basis @ (function.coef * (owner == column))
         for term, own in zip(kernel.kernel_terms, kernel.spans, strict=True):
             alone = Kernel(kernel.expansion, (term,))
             part = Function(alone, function.centres[:, own], function.dual, np.zeros(0), 0.0)
-            if isinstance(function, SeriesFunction) and (cycle := function.modulated):
-                main, season = function.without_season(part, X), _season(function, part, cycle, X)
-                yield self._of_columns(term.columns), main
-                yield self._of_cycle(cycle), season
-                yield "interactions", part(X) - main - season
-            else:
-                yield self._of_columns(term.columns), part(X)
+            yield from self._of_kernel(part, term.columns, X)
+
+    def _of_kernel(
+        self, part: Function, columns: Indices, X: Floats
+    ) -> Iterator[tuple[str, Floats]]:
+        """A column's own effect is that with the others at their medians, or their first levels."""
+        function, left, steady = self.function, part(X), cast(Callable[[Floats], Floats], part)
+        centre = np.tile(part.kernel.expansion.fill, (len(X), 1))
+        if isinstance(function, SeriesFunction) and (cycle := function.modulated):
+            steady, columns = (
+                partial(function.without_season, part),
+                columns[columns != cycle.column],
+            )
+            centre[:, cycle.column] = cycle.origin
+            yield self._of_cycle(cycle), (season := _season(function, part, cycle, X))
+            left -= season
+        yield self._base, (level := steady(centre[:1]).sum() + np.zeros(len(X)))
+        for column in columns:
+            effect = steady(np.where(np.arange(X.shape[1]) == column, X, centre)) - level
+            yield self._of_column(column), effect
+            left -= effect
+        if len(columns) > 1 or steady is not part:
+            yield "interactions", left - level
 
     @cached_property
     def names(self) -> list[str]:

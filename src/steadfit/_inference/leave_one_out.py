@@ -17,7 +17,6 @@ import numpy as np
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats
 from steadfit._linalg.inverse import ApproximateInverse
-from steadfit._linalg.quantiles import typical_size
 from steadfit._model.kernel import Kernel
 from steadfit._model.solution import Solution
 from steadfit._model.spec import ModelSpec
@@ -68,10 +67,8 @@ def leave_one_out(
     rows = spec.working(total_weight, sample.rows.take(slice(len(fitted))))
     share = min(len(fitted) / sample.count, 1.0)
 
-    # ρ″ by a central difference that is wide enough to bridge kinks.
-    step = max(typical_size(rows.y - fitted, rows.weight) / 2, 1e-9)
-    below, at, above = (objective.losses(rows, fitted + by).gradient for by in (-step, 0, step))
-    second, ridge = (above - below) / (2 * step), 2 * max(objective.regularization, 1e-30)
+    at, second = objective.losses(rows, fitted).gradient, objective.second_derivative(rows, fitted)
+    ridge = 2 * max(objective.regularization, 1e-30)
     curvature = floored(second, rows.weight, _LEAST_CURVATURE)
     noise, dual = ridge / curvature, -at / ridge
 

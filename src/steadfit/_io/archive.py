@@ -5,6 +5,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import IO, Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
-    """Return JSON in which each object says what it is: a "dict", a "tuple" or an "array"."""
+    """Return JSON in which each object says what it is, such as a "dict" or an "array"."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
@@ -69,6 +70,10 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     if isinstance(value, list | tuple):
         items = [_encode(item, arrays) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, timedelta):
+        return {"seconds": value.total_seconds()}
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        return {"items": _encode([*value.items()], arrays)}
     if isinstance(value, dict):
         return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
     if not hasattr(value, "__array__"):
@@ -84,6 +89,10 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return value
     if "tuple" in value:
         return tuple(_decode(value["tuple"], archive))
+    if "seconds" in value:
+        return timedelta(seconds=value["seconds"])
+    if "items" in value:
+        return dict(_decode(value["items"], archive))
     if "array" in value:
         with archive.open(value["array"]) as member:
             return _read_array(member)

@@ -121,7 +121,9 @@ def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
     terms = tuple(KINDS[term["kind"]].from_record(term) for term in record["terms"])
     kernel = Kernel(Expansion(*_values(record["expansion"], _EXPANSION)), terms)
     expansion = Expansion(*_values(record["noise"]["expansion"], _EXPANSION))
-    noise = NoiseModel(*_values(record["noise"] | {"expansion": expansion}, _NOISE))
+    noise = NoiseModel(
+        *_values(record["noise"] | {"expansion": expansion}, _NOISE), timeline=kernel.timeline
+    )
     spec = ModelSpec(
         kernel,
         TargetTransform(*_values(record["transform"], _TRANSFORM)),

@@ -25,7 +25,7 @@ UNITS = {
 }
 """By its seconds, each unit's spellings, from its symbol to its name. "m" would be ambiguous."""
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) / 365
-_ANGLE_CYCLES, _TRIMMED = 2.0, 0.02  # an angle spans no more, but for this share at each end
+_ANGLE_CYCLES, _TRIMMED = 1.1, 0.02  # an angle spans no more, but for this share at each end
 _LATEST = 2e11  # seconds from 1970, in the year 8300
 
 

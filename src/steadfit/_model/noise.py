@@ -21,6 +21,7 @@ from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, Floats, like, namespace
 from steadfit._model.expansion import Expansion
 from steadfit._model.summaries import NoiseSummary
+from steadfit._model.timeline import Timeline
 from steadfit._model.transform import TargetTransform
 from steadfit.losses import Cauchy
 
@@ -36,6 +37,8 @@ _NOTABLE_FACTOR = 1.1  # a change of the scale that is worth reporting
 class NoiseModel:
     """All in working units. The expansion may take the fitted value as one more column."""
 
+    timeline: Timeline | None = field(default=None, kw_only=True)
+    """Of a series, where each sensor's noise is in proportion to its amplitude."""
     df: float
     wrong_shares: tuple[float, float]
     """π₋ and π₊."""
@@ -75,7 +78,12 @@ class NoiseModel:
                 seen = xp.concat([seen, fitted[rows, None]], axis=1)
             parts.append(self.expansion(seen) @ like(self.slopes, X))
         exponent = xp.clip(self.intercept + xp.concat(parts), None, LARGEST_LOG_VARIANCE)
-        return self.floor + xp.exp(exponent) * self.of_weight(weight)
+        return (self.floor + xp.exp(exponent) * self.of_weight(weight)) * self.of_sensor(X)
+
+    def of_sensor(self, X: Array) -> Array:
+        if self.timeline is None or len(self.timeline.sensors) == 1:
+            return 1.0
+        return np.append(self.timeline.amplitudes, 1.0)[self.timeline.sensor(X)] ** 2
 
     def of_weight(self, weight: Array) -> Array:
         """Return w⁻ᵖ. A row without weight counts as a typical one."""

@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, like, namespace
+from steadfit._linalg.quantiles import typical_size
 from steadfit.losses import Loss, soft_abs
 
 _CENSORING_OFFSET = 0.8
@@ -62,6 +63,12 @@ class Objective:
         softplus = xp.logaddexp(xp.zeros_like(z), z)
         seen = xp.where(side == 0, residual, side * scale * softplus)
         return seen, xp.where(side == 0, 1.0, xp.exp(z - softplus))
+
+    def second_derivative(self, rows: Block, fitted: Array) -> Array:
+        """Return each wᵢρᵢ″, by a central difference that is wide enough to bridge kinks."""
+        step = max(typical_size(rows.y - fitted, rows.weight) / 2, 1e-9)
+        below, above = (self.losses(rows, fitted + by).gradient for by in (-step, step))
+        return (above - below) / (2 * step)
 
     def losses(self, rows: Block, fitted: Array) -> RowLosses:
         """Return Σ wᵢ ρᵢ with its derivatives. The rows' weights are wᵢaᵢ."""

@@ -71,7 +71,7 @@ def between(known: Places, places: Places) -> tuple[Indices, Indices, Floats]:
     before = np.where(known[after - 1].real == places.real, after - 1, after)
     after = np.where(known[after].real == places.real, after, before)
     width = (known[after] - known[before]).imag
-    return before, after, ((places - known[before]).imag / np.maximum(width, 1e-300)).clip(0, 1)
+    return before, after, (places - known[before]).imag.clip(0, width) / np.maximum(width, 1e-300)
 
 
 def sensor_keys(cells: Floats) -> Floats:

@@ -36,7 +36,7 @@ _LONG_SERIES, _E_STEP_ROWS, _CHECKED_PARTS = 200_000, 10_000, 10
 _WEIGHTED = 10  # a row of less than so many times the variance of f still draws the fit
 _NEIGHBOURHOOD = 5  # rows, among which only the most surprising may lose its weight in one step
 _MOST_STEPS, _TOLERANCE, _ROUNDING = 200, 1e-6, 1e-3
-_LEAST_NOISE = 1e-9
+_LEAST_NOISE, _LEAST_CURVATURE = 1e-9, 1e-3  # the second of the mean
 _MEAN_ROWS, _REGRESSED_ROWS = 300, 4000
 _STEEPEST = 2.0  # the smoother damps the short memory, so its regression may need raising
 _STRETCHES = 12  # of the span, which are dealt into two halves
@@ -167,9 +167,18 @@ def _descent(
         losses = objective.losses(rows, fitted)
         penalty = objective.regularization * float(smoothing.found.dual @ smoothing.fitted)
         gain, before = before - losses.total - penalty, losses.total + penalty
-        yield smoothing, (converged := abs(gain) <= _TOLERANCE * (losses.magnitude + penalty))
-        if converged:
-            return
+        if converged := abs(gain) <= _TOLERANCE * (losses.magnitude + penalty):
+            break
+        yield smoothing, False
+    # The same fit from rows of the loss's own curvature, whose leverages are the right ones.
+    second = objective.second_derivative(rows, fitted)
+    noise = (2 * objective.regularization / floored(second, rows.weight, _LEAST_CURVATURE)).clip(
+        _LEAST_NOISE, UNSEEN
+    )
+    yield (
+        smoothed(_Gaussian(fitted + noise * smoothing.found.dual[smoothing.probes.rows], noise)),
+        converged,
+    )
 
 
 def _expectations(

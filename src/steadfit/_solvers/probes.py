@@ -14,7 +14,7 @@ from steadfit._model.timeline import Timeline
 GAP = 1.5
 """Steps between two rows from which there is a probe between them."""
 
-_REACH = 16  # spans beyond the ends
+_REACH = 1000  # spans beyond the ends
 _TREND_PROBES, _TREND_SPACING = 400, 4  # in all, and the fewest places between two
 
 

@@ -10,6 +10,7 @@ from steadfit._linalg.backend import Floats, Indices
 from steadfit._linalg.inverse import neighbourhoods
 from steadfit._model.layout import Layout
 from steadfit._model.recording import Recording
+from steadfit._model.timeline import Timeline
 
 BLOCK_ROWS = 2000
 _NEIGHBOURHOOD_ROWS = 1000
@@ -29,14 +30,24 @@ class TuningRows:
     layout: Layout
     recording: Recording
     large: list[Indices]
+    timeline: Timeline | None = None
 
     @classmethod
-    def of(cls, rows: Block, large: list[Indices], layout: Layout, recording: Recording) -> Self:
+    def of(
+        cls,
+        rows: Block,
+        large: list[Indices],
+        layout: Layout,
+        recording: Recording,
+        timeline: Timeline | None = None,
+    ) -> Self:
         expanded = layout.expansion(rows.x)
         mean = expanded.mean(axis=0) * (np.abs(expanded).max(axis=0) < _BOUNDED)
         expanded -= mean
         X = layout.expansion.cells(rows.x)
-        return cls(X, rows.y, rows.weight, expanded, layout.centred(mean), recording, large)
+        return cls(
+            X, rows.y, rows.weight, expanded, layout.centred(mean), recording, large, timeline
+        )
 
     def with_whole_lines(self) -> Self:
         """Return the same rows, with each straight line carried on beyond the farthest of them."""

@@ -57,6 +57,7 @@ class NoiseEstimator:
 
     def __init__(self, rows: TuningRows, start: Start, family: NoiseFamily) -> None:
         self.y, self.standard, self.family = rows.y, start.transform, family
+        self.of_series = rows.timeline is not None
         self.step = rows.recording.step / self.standard.unit
         # The logarithm's pole stays a step away, or it would stretch the rounding without bound.
         steps = (self.standard.high - self.standard.low) / (self.step + 1e-300)
@@ -89,7 +90,9 @@ class NoiseEstimator:
             weight_power=_INITIAL_WEIGHT_POWER * weighted,
             typical_weight=typical,
             tie_variance=tie_variance,
+            timeline=rows.timeline,
         )
+        self.of_sensor = self.noise.of_sensor(rows.X)
 
     def priors(self, delay: int) -> dict[str, Prior]:
         # Ties would reward a transform for merely stretching the axis around them.
@@ -123,12 +126,12 @@ class NoiseEstimator:
 
     @property
     def floor(self) -> Floats:
-        return self.noise.floor + self.tied * self.noise.tie_variance + self.blur
+        return self.noise.floor * self.of_sensor + self.tied * self.noise.tie_variance + self.blur
 
     def variance(self, offsets: Offsets) -> Floats:
         slopes = np.append(offsets["slopes"], offsets["weight power"] + self.noise.weight_power)
         exponent = self.noise.intercept + offsets["intercept"] + self.design @ slopes
-        return np.exp(np.minimum(exponent, LARGEST_LOG_VARIANCE)) + self.floor
+        return np.exp(np.minimum(exponent, LARGEST_LOG_VARIANCE)) * self.of_sensor + self.floor
 
     def gaussian_rows(self, offsets: Offsets) -> tuple[Floats, Floats]:
         """Return the targets and the noise variances of the equivalent Gaussian rows."""
@@ -186,7 +189,10 @@ class NoiseEstimator:
         self.held_out, self.score = held_out, found.score * self.count
         weight = np.maximum(found.precision * self.variance(offsets), _IGNORED) * self.count
         self.weight = weight - (1 - _WEIGHT_GROWTH) * np.maximum(weight - self.weight, 0)
-        floor = max(_LEAST_VARIANCE, self.family.measurable * float(np.median(fit_variance)))
+        floor = max(
+            _LEAST_VARIANCE,
+            self.family.measurable * float(np.median(fit_variance / self.of_sensor)),
+        )
         self.noise = replace(noise, floor=floor, tie_variance=self._tie_variance())
 
     @property
@@ -202,6 +208,8 @@ class NoiseEstimator:
         rounding = min(
             self.step**2 / 12, np.average(size.clip(0, self.step) ** 2, weights=self.count)
         )
+        if self.of_series:  # a sharp season could follow the grid's own staircase
+            rounding = self.step**2 / 12
         usual = quantile(size, _TIE_QUANTILE, self.count * (self.inside + 1e-9))
         return max(rounding, _TIE_VARIANCE * min(float(usual), self.step or np.inf) ** 2)
 

@@ -33,7 +33,7 @@ _SIGNIFICANT, _NOTABLE = 3.3, 0.2  # a z-score, and a correlation
 # noise, and by 4 along a smooth curve.
 _ROUGH = 1.12, 1.6
 _CENTRES, _DETAIL, _VISIBLE = 2000, 1.5, 0.02  # what a kernel's centres resolve, and what is finer
-_LEAST_STEPS = 1.9  # in a period
+_LEAST_STEPS, _FARTHEST = 1.9, 1000  # steps in a period; and spans, or periods in a scattered step
 _REPEATED = 0.1  # a number that repeats more often than this within a sensor counts no steps
 _UNLIKELY = 0.02  # the prior odds of a period in such a number, beside other columns
 
@@ -63,12 +63,13 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
         X, is_date = rows.x[order], column.kind == "date"
         alone = not timeline.has_covariates(X)
         counts = timeline.regular and np.mean(np.diff(timeline.places(X)) == 0) < _REPEATED
-        if periods is None:
+        automatic = periods is None or (bool(periods) and index not in periods)
+        if automatic:
             odds = 1 if alone or counts or is_date else _UNLIKELY
             cycles = find_cycles(timeline, column, X, partial, odds)
         else:
-            cycles = tuple(cycle_of(timeline, column, p) for p in periods.get(index, ()))
-            _refuse_aliased(timeline, column, cycles)
+            cycles = tuple(cycle_of(timeline, column, p) for p in (periods or {}).get(index, ()))
+            _refuse_unseen(timeline, column, cycles)
         if len(columns) - len(timeline.sensor_columns) > _FEW_COLUMNS or not (cycles or alone):
             # Beside other columns, the usual model does well with a smooth effect of the time.
             residual = rows.y[order] - fit(X)
@@ -80,7 +81,7 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
         if not (is_date or cycles):
             remembers = counts and _is_rough(partial, _SIGNIFICANT + (not alone))
         if cycles or remembers:
-            return Series(timeline, cycles, periods is None or bool(cycles), bool(remembers))
+            return Series(timeline, cycles, automatic or bool(cycles), bool(remembers))
     return None
 
 
@@ -88,7 +89,7 @@ def _candidates(
     X: Floats, columns: tuple[Column, ...], periods: Mapping[int, tuple[float, ...]]
 ) -> list[int]:
     """Return the columns that may be the time: dates first, then those of most values."""
-    given = [Cycle(index, lengths[0]) for index, lengths in periods.items() if lengths]
+    given = [Cycle(index, lengths[-1]) for index, lengths in periods.items() if lengths]
     angles = [index for index in angle_columns(X, given) if columns[index].kind != "date"]
     numbers = [
         at for at, each in enumerate(columns) if each.kind != "category" and at not in angles
@@ -109,13 +110,16 @@ def _candidates(
     return sorted(found, key=lambda at: (columns[at].kind != "date", -counts[at]))[:_MOST_TRIED]
 
 
-def _refuse_aliased(timeline: Timeline, column: Column, cycles: tuple[Cycle, ...]) -> None:
-    if cycles and timeline.regular and cycles[0].length < _LEAST_STEPS * timeline.step:
-        spelled = duration if column.kind == "date" else number
-        raise ValueError(
-            f"periods gives {column.name!r} a period of {spelled(cycles[0].length)}, but its rows "
-            f"are {spelled(timeline.step)} apart. A period must be at least two such steps."
-        )
+def _refuse_unseen(timeline: Timeline, column: Column, cycles: tuple[Cycle, ...]) -> None:
+    spelled = duration if column.kind == "date" else number
+    least = timeline.step * (_LEAST_STEPS if timeline.regular else 1 / _FARTHEST)
+    for length in (cycle.length for cycle in cycles):
+        if not least <= length <= _FARTHEST * timeline.span:
+            raise ValueError(
+                f"periods gives {column.name!r} a period of {spelled(length)}, which its rows "
+                f"cannot show: they are {spelled(timeline.step)} apart and span "
+                f"{spelled(timeline.span)}. Check its units, and make it at least two such steps."
+            )
 
 
 def _is_correlated(residual: Floats) -> bool:

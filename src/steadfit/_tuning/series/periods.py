@@ -16,6 +16,7 @@ from steadfit._model.calendar import DAY, HOUR, MONTH, WEEK, YEAR, Cycle
 from steadfit._model.timeline import Timeline
 from steadfit._tuning.series.profiles import profile, profile_bins, typical
 from steadfit._tuning.series.spectrum import Spectrum, Whitening, combined, log_p_value
+from steadfit._tuning.series.timelines import LEAST_TIMES
 
 _CALENDAR = DAY, WEEK, YEAR, MONTH
 _LEVEL = 0.008  # of each test
@@ -29,11 +30,12 @@ _NOTABLE = 0.05  # of the innovations' variance, which a period must have beside
 _MOST_DIVISOR = 8  # the highest peak may be such a harmonic of the period
 _LEAST_RATIO = 7.0  # of a peak to the rough background; no lower one can be significant
 _RIVALS, _RIVAL_SHARE = 6, 0.5  # aliases: peaks with this share of the highest one's power
-_RIVAL_HARMONICS, _CLEAR_SHARE = 3, 0.02
+_CLEAR_SHARE = 0.02  # of the highest peak's ratio, from which the largest amplitude is chosen
 _ISOLATED = 30  # times its neighbours' power makes a high harmonic a period of its own
 # A harmonic spreads by 2, or this share of the first one's frequency; by the last if it drifts.
 _NEAR, _SAME, _SIDEBAND = 2.0, 0.01, 0.13
 _LINE_BAND = 8
+_CAMPAIGN = 0.75  # of the span, in one gap
 _DOMINANT = 2.5
 _COMMENSURATE = 2.5  # frequencies this many times nearer than independent ones are the same
 _DISTINCT = 3.5  # a period under this many times another has that one for a mere harmonic
@@ -52,6 +54,14 @@ def find_cycles(
     time = timeline.time(X)
     if not (bulk := (time >= 0) & (time < timeline.span)).all():  # some times are wild
         X, y, time = X[bulk], y[bulk], time[bulk]
+    times = np.sort(time, kind="stable")
+    widest = int(np.diff(times).argmax())
+    if times[widest + 1] - times[widest] > _CAMPAIGN * timeline.span and len(y) > 2 * LEAST_TIMES:
+        # Two campaigns far apart would split each peak into fringes, so the larger one decides.
+        kept = (time <= times[widest]) == (widest >= len(y) // 2)
+        span = float(np.ptp(time[kept])) + timeline.step
+        part = replace(timeline, origin=timeline.origin + float(time[kept].min()), span=span)
+        return find_cycles(part, column, X[kept], y[kept], odds)
     first = np.diff(timeline.sensor(X), prepend=-1) != 0
     y = _robust_residual(time[None] / timeline.span, y)
     whitening = Whitening.of(timeline, time, first, y)
@@ -207,7 +217,7 @@ class _Search:
         rivals = frequencies[free][best[merit[best] >= _RIVAL_SHARE * merit.max()]]
         if len(rivals) == 1:
             return float(rivals[0])
-        fits = [self.refined(float(each), _RIVAL_HARMONICS) for each in rivals]
+        fits = [self.refined(float(each), _FITTED_HARMONICS) for each in rivals]
         return max(fits, key=lambda fit: fit.likelihood - np.log(fit.frequency)).frequency
 
     def refined(self, frequency: float, count: int) -> _Harmonics:

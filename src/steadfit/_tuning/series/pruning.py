@@ -24,9 +24,12 @@ def pruned(kernel: Kernel, noise: float, rows: int, given: bool) -> Kernel:
     states = [term.states for term in kernel.terms if isinstance(term, Autoregressive)]
     weights, rates = map(np.concatenate, zip(*states, strict=True))
 
+    timeline = kernel.temporal_terms[0].timeline
+    rates = rates * timeline.step
+
     def gains(term: Season) -> Floats:
-        timeline, frequency = term.timeline, 2 * np.pi * term.harmonics[:, None] / term.cycle.length
-        spectrum = noise + 2 * rates / (rates**2 + frequency**2) @ weights / timeline.step
+        frequency = 2 * np.pi * term.harmonics[:, None] * (timeline.step / term.cycle.length)
+        spectrum = noise + 2 * rates / (rates**2 + frequency**2) @ weights
         variogram = noise - np.expm1(-rates * np.pi / (2 * frequency)) @ weights
         share = 1 if term.shared else min(2 * term.range / timeline.span, 1) / len(timeline.sensors)
         return term.spectrum**2 / (term.spectrum + 2 * spectrum / (share * rows)) / variogram

@@ -39,7 +39,7 @@ def route(
         # The rows of one clock alone are cheaper to gather than to look at twice.
         gather = len(columns) == 1 and is_clock(sample.rows.x[:, 0], columns[0], sample.count)
         if sample.complete or not gather:
-            series = find(sample.rows)
+            series = find(sample.independent)
         if not sample.complete:
             found = chain([series], map(find, _stretches(rows, sample, draw, columns)))
             if gather or any(each and each.temporal for each in found):
@@ -47,7 +47,7 @@ def route(
                 advice = "Fit it in parts, or as a plain table with solver='nystrom'."
                 memory.require(needed, f"A time series of {sample.count:,} rows", advice)
                 whole = draw(rows, 2**62)
-                series = find(whole.rows)
+                series = find(whole.independent)
                 sample = whole if series and series.temporal else sample
     cycles = tuple(
         Cycle(index, length, 0.0, columns[index].zone if columns[index].kind == "date" else None)

@@ -88,7 +88,8 @@ class Whitening:
     def scores(self, y: Floats) -> Floats:
         """Return α."""
         scaled = self.innovations(y) / self.deviation
-        return scaled - np.roll(self.correlation * scaled, -1)
+        scores = scaled - np.roll(self.correlation * scaled, -1)
+        return scores - scores.mean()  # a mean would show at each period of the times themselves
 
     @cached_property
     def cell(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
+from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats, Indices, Mask
 from steadfit._linalg.quantiles import group_medians, running_median
 from steadfit._model.calendar import YEAR, Cycle
@@ -15,13 +16,15 @@ from steadfit._model.terms.level import Level
 from steadfit._model.terms.temporal import TemporalTerm
 from steadfit._model.timeline import Timeline
 from steadfit._model.transform import TargetTransform
-from steadfit._tuning.series.changes import excursions, jumps, stuck_runs
+from steadfit._tuning.series.changes import bursts, excursions, jumps, stuck_runs
 from steadfit._tuning.series.detection import Series
 from steadfit._tuning.series.events import find_events
 from steadfit._tuning.series.profiles import WINDOW, AdditiveFit, profile, typical
 from steadfit._tuning.start import Start
 
-_SCALE_WINDOW = 31  # rows
+_SCALE_WINDOW, _WIDE_WINDOW = 31, 25  # rows
+_MANY, _CLUSTERED = 0.12, 1.35  # a share of the rows, and their adjacent pairs over those of chance
+_LOW_QUANTILE, _MEDIAN_OVER_LOW = 0.15, 3.6  # of Gaussian steps' sizes
 _AGREEMENT = 4.0  # median absolute steps between rows: 3.8 deviations of white noise
 _LOG_GAIN = 0.03  # in log density for each row
 _COMPARED_ROWS = 20_000
@@ -35,7 +38,7 @@ class SeriesStart(NamedTuple):
     faults: Mask
     """The rows of stuck runs and dropouts."""
     order: Indices
-    """The others that have a time, in the timeline's order."""
+    """The others that have a time and are no copies, in the timeline's order."""
     terms: list[TemporalTerm]
     """For the levels and the events."""
     season_variances: list[float]
@@ -44,9 +47,17 @@ class SeriesStart(NamedTuple):
 
 
 def series_start(
-    rows: Block, columns: tuple[Column, ...], series: Series, may_transform: bool, intercept: bool
+    sample: Sample,
+    columns: tuple[Column, ...],
+    series: Series,
+    may_transform: bool,
+    intercept: bool,
 ) -> SeriesStart:
-    timeline, order = series.timeline, series.timeline.order(rows.x)
+    rows, timeline, order = (
+        sample.rows,
+        series.timeline,
+        series.timeline.order(sample.independent.x),
+    )
     faults = np.zeros(len(rows.y), dtype=bool)
     faults[order] = stuck_runs(series, rows.x[order], rows.y[order])
     order = order[~faults[order]]
@@ -56,14 +67,24 @@ def series_start(
 
     explained, levels = _static_part(timeline, columns, Block(X, z, z), np.argsort(order))
     left, events, variances = _without_seasons(series, columns, X, (z - explained) / amplitude)
-    local, steps = running_median(left, WINDOW), np.abs(np.diff(left, prepend=left[0]))
-    step = typical(steps)
-    inliers = np.abs(left - local) <= _AGREEMENT * running_median(steps, _SCALE_WINDOW).clip(step)
-    cleaned = np.where(inliers, left, local)
+    local, inliers, step = _hampel(left, WINDOW)
+    if (wrong := _scattered_errors(left)).any():
+        # So many wrong values have bent the seasons and the scale, so those are taken again.
+        mended = np.where(wrong, z - (left - running_median(left, _WIDE_WINDOW)) * amplitude, z)
+        left, events, variances = _without_seasons(
+            series, columns, X, (mended - explained) / amplitude
+        )
+        local, inliers, step = _hampel(left, _WIDE_WINDOW)
+        left, inliers = left + (z - mended) / amplitude, inliers & ~wrong
+    if (garbage := bursts(left, sensor)).any():
+        rows_ = np.arange(len(z))
+        local[garbage] = np.interp(rows_[garbage], rows_[~garbage], left[~garbage])
+    cleaned = np.where(inliers & ~garbage, left, local)
 
     places = timeline.places(X)
     at, sizes = jumps(cleaned, sensor, np.diff(places.imag, prepend=0) / timeline.step)
-    brief, lasting = excursions(z, sensor, at, sizes)
+    brief, lasting = excursions(z, cleaned, sensor, at, sizes)
+    brief |= garbage
     faults[order[brief]], at, sizes = True, at[lasting], sizes[lasting]
     remainder = cleaned - np.cumsum(np.bincount(at, sizes, len(z)))
 
@@ -76,6 +97,22 @@ def series_start(
         terms.append(Level.along(timeline, levels / unit, breaks, sizes * amplitude[at] / unit))
     variances = [variance / unit**2 for variance in variances]
     return SeriesStart(start, faults, order[~brief], terms, variances, remainder[~brief] / unit)
+
+
+def _hampel(values: Floats, window: int) -> tuple[Floats, Mask, float]:
+    """Return the running median, which rows agree with it, and the usual step between rows."""
+    local, steps = running_median(values, window), np.abs(np.diff(values, prepend=values[0]))
+    scale = running_median(steps, _SCALE_WINDOW).clip(step := typical(steps))
+    return local, np.abs(values - local) <= _AGREEMENT * scale, step
+
+
+def _scattered_errors(values: Floats) -> Mask:
+    """Mark the wrong values if they are many and fall at random, as no stormy stretch's do."""
+    bound = _AGREEMENT * _MEDIAN_OVER_LOW * typical(np.diff(values), _LOW_QUANTILE)
+    far = np.abs(values - running_median(values, _WIDE_WINDOW)) > bound
+    return far & (
+        _MANY < far.mean() < 0.5 and np.mean(far[1:] & far[:-1]) < _CLUSTERED * far.mean() ** 2
+    )
 
 
 def _transform(y: Floats, may_transform: bool) -> TargetTransform:

@@ -71,13 +71,16 @@ def tune_series(
 ) -> tuple[ModelSpec, SeriesStart]:
     family, intercept, timeline = noise_family(options), options.fit_intercept, series.timeline
     family = family._replace(measurable=_MEASURABLE)
-    found = series_start(sample.rows, columns, series, family.transform, intercept)
+    may_transform = family.transform and not len(recording.ties)
+    found = series_start(sample, columns, series, may_transform, intercept)
     blocks = patches(series, timeline.places(sample.rows.x)[found.order], options.seed)
     chosen, ends = found.order[np.concatenate(blocks)], np.cumsum([*map(len, blocks)])
     rows, start = sample.rows.take(chosen), found.start
     start = start._replace(inliers=start.inliers[chosen], fitted=start.fitted[chosen])
     layout = _layout(sample.rows.take(slice(_LAID_OUT_ROWS)), columns, series, cycles)
-    data = TuningRows.of(rows, np.split(np.arange(ends[-1]), ends[:-1]), layout, recording)
+    data = TuningRows.of(
+        rows, np.split(np.arange(ends[-1]), ends[:-1]), layout, recording, timeline
+    )
     terms = usual_terms(data, _RADIUS, cycles + series.cycles[:1])
     if not timeline.has_covariates(rows.x):
         terms = [term for term in terms if isinstance(term, BasisTerm)]

@@ -19,6 +19,7 @@ _LEAST_TREND = 1 / 30  # of the rows: the range of the smooth trend
 _LEAST_SHARE = 0.05  # of the variogram at its range, with which a term starts
 _WALK_RANGE, _FIRM_STDS, _LOOSE_STDS = 2.0, (0.3, 0.1), (2.0, 0.5)  # in spans; and its priors
 _BESIDE_WALK = 0.4, 0.3  # the priors of the other terms, beside a firm one
+_SMOOTH = 1.25  # a variogram that outgrows its first lag's slope by this factor is no walk's
 _WALK_SHARE = 0.6  # of the variogram's early growth, which a walk keeps up
 _WALK_SLACK = 4.0  # standard errors by which chance may have lowered the variogram
 
@@ -73,6 +74,7 @@ def _walk(
     growth = (variogram - variogram[0]) / np.maximum(lags - 1, 1)
     growth, allowed = growth[early], (growth * np.exp(_WALK_SLACK * np.sqrt(lags / rows)))[1:]
     firm = len(early) > 0 and allowed.min() > _WALK_SHARE * growth.max() > 0 < growth.min()
+    firm = firm and rates[early].max() < _SMOOTH * rates[0]
     rate = float(min(allowed.min(), growth.mean()) if firm else rates.min())
     size, range_ = rate * rows * _WALK_RANGE, _WALK_RANGE * timeline.span
     walk = Autoregressive.along(timeline, size, 1, range_, _FIRM_STDS if firm else _LOOSE_STDS)
