@@ -24,7 +24,8 @@ from steadfit._model.spec import ModelSpec
 from steadfit._options import Options
 from steadfit._solvers import choice
 from steadfit._solvers.base import Problem
-from steadfit._solvers.kalman import Smoothing, solve_series
+from steadfit._solvers.kalman import solve_series
+from steadfit._solvers.smoothing import Smoothing
 from steadfit._tuning.series.detection import Series
 from steadfit._tuning.series.routing import route
 from steadfit._tuning.series.tune import tune_series

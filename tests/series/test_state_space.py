@@ -23,8 +23,8 @@ from steadfit._model.terms.level import Level
 from steadfit._model.terms.season import Season
 from steadfit._model.timeline import Timeline
 from steadfit._solvers import state_space
-from steadfit._solvers.kalman import Smoothing
 from steadfit._solvers.probes import with_probes
+from steadfit._solvers.smoothing import Smoother
 from steadfit._solvers.state_space import UNSEEN, StateSpace, StaticFeatures
 
 COLUMNS = Column("time"), Column("sensor", "category", ("a", "b", "c")), Column("x")
@@ -113,11 +113,8 @@ class Case:
 
     def smoothing(self):
         X, probes = with_probes(self.kernel.timeline, self.X)
-        space, count = StateSpace(self.kernel, self.static, X, probes.trend_only), len(self.X)
-        y, noise = np.zeros(len(X)), np.full(len(X), UNSEEN)
-        y[probes.rows], noise[probes.rows] = self.y, self.noise
-        rows = np.arange(count), np.zeros(count, bool)
-        return Smoothing(space, probes, *rows, y, noise, space.smooth(y, noise))
+        space = StateSpace(self.kernel, self.static, X, probes.trend_only)
+        return Smoother(space, probes.rows, np.arange(len(self.X)))(self.y, self.noise)
 
     def leave_one_out(self):
         smoothing = self.smoothing()

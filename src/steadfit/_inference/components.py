@@ -47,10 +47,7 @@ class Components:
     def _parts(self, X: Floats) -> Iterator[tuple[str, Floats]]:
         """Yield names and values in working units. Several may have one name."""
         function, kernel = self.function, self.spec.kernel.static
-        yield (
-            self._base,
-            np.full(len(X), function.intercept),
-        )
+        yield self._base, np.full(len(X), function.intercept)
         if isinstance(function, SeriesFunction):
             pairs = zip(function.kernel.temporal_terms, function.temporal(X).T, strict=True)
             for each, values in sorted(
@@ -73,10 +70,8 @@ class Components:
         function, left, steady = self.function, part(X), cast(Callable[[Floats], Floats], part)
         centre = np.tile(part.kernel.expansion.fill, (len(X), 1))
         if isinstance(function, SeriesFunction) and (cycle := function.modulated):
-            steady, columns = (
-                partial(function.without_season, part),
-                columns[columns != cycle.column],
-            )
+            steady = partial(function.without_season, part)
+            columns = columns[columns != cycle.column]
             centre[:, cycle.column] = cycle.origin
             yield self._of_cycle(cycle), (season := _season(function, part, cycle, X))
             left -= season

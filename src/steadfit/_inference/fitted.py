@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from steadfit._linalg.backend import Array, Floats, is_tensor, to_numpy
 from steadfit._linalg.threads import own_threads
 from steadfit._model.solution import Function, Solution
 from steadfit._model.spec import ModelSpec
-
-if TYPE_CHECKING:
-    from steadfit._solvers.kalman import Smoothing
+from steadfit._solvers.smoothing import Smoothing
 
 _CALIBRATION_ROWS = 5000
 _SERIES_PART_ROWS = 2**16  # few of a part's rows need the curve, and each call to it has a cost
@@ -51,7 +49,7 @@ class FittedModel:
     """Or the rows that are yet to be flagged."""
     _predictive: PredictiveDistribution | None = None
     _importances: Floats | None = None
-    smoothing: "Smoothing | None" = None
+    smoothing: Smoothing | None = None
     """Of a series, until it is stored."""
 
     @property
@@ -115,7 +113,7 @@ class FittedModel:
         repeats = np.bincount(self.sample.destination)[at]
         return HeldOutRows(*(np.repeat(values, repeats) for values in found))
 
-    def _along(self, by: str | int) -> "Smoothing":
+    def _along(self, by: str | int) -> Smoothing:
         timeline, column = self.spec.kernel.timeline, position(self.columns, by, "by")
         if self.smoothing is None or timeline is None or timeline.column != column:
             time = f"that is {self.columns[timeline.column].name!r}" if timeline else "it has none"

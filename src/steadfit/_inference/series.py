@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,10 +17,8 @@ from steadfit._model.terms.level import Level
 from steadfit._model.timeline import Places, between
 from steadfit._model.volatility import Volatility
 from steadfit._solvers.probes import GAP
+from steadfit._solvers.smoothing import Smoothing
 from steadfit._solvers.state_space import StaticFeatures
-
-if TYPE_CHECKING:  # a stored model needs no tuner
-    from steadfit._solvers.kalman import Smoothing
 
 _NEAR = 2.0  # typical variances at a held-out row
 _RARE = 0.05  # a less likely change of level lies outside any usual band
@@ -97,12 +94,12 @@ class SeriesVariance:
 
 
 def leave_one_out(
-    spec: ModelSpec, solution: Solution, smoothing: "Smoothing", sample: Sample
+    spec: ModelSpec, solution: Solution, smoothing: Smoothing, sample: Sample
 ) -> tuple[Floats, Floats, SeriesVariance]:
     """Return f and its variance without each of the sample's rows, and that elsewhere."""
     function = solution.function
     assert isinstance(function, SeriesFunction)
-    space, found, at = smoothing.space, smoothing.found, smoothing.probes.rows
+    space, found, at = smoothing.space, smoothing.found, smoothing.rows
     mean, variance = smoothing.held_out()
     # The sandwich estimate, where the loss is not a likelihood.
     gain = 1.0 if spec.noise else float(found.dual[at] @ found.dual[at] / found.precision[at].sum())
@@ -152,13 +149,13 @@ def _ambiguous(function: SeriesFunction) -> float:
     )
 
 
-def forecasts(smoothing: "Smoothing") -> tuple[Indices, Floats]:
+def forecasts(smoothing: Smoothing) -> tuple[Indices, Floats]:
     """Return the sample's later rows, and f at each from the rows before its stretch alone.
 
     A stretch is as long as the timeline's horizon.
     """
     space, timeline = smoothing.space, smoothing.space.kernel.temporal_terms[0].timeline
-    places, rows = timeline.places(space.X), smoothing.probes.rows
+    places, rows = timeline.places(space.X), smoothing.rows
     count = int(np.clip(_FORECAST_SHARE * timeline.span / timeline.horizon, 1, _MOST_ORIGINS))
     to_go = (timeline.span - timeline.step / 2 - places.imag) / timeline.horizon
     stretch = np.floor(to_go).clip(-1, count)

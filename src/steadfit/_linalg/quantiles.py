@@ -35,12 +35,6 @@ def robust_deviation(residuals: Floats) -> float:
     return max(small / _LOW_QUANTILE, untied)
 
 
-def running_median(values: Floats, rows: int) -> Floats:
-    from scipy.ndimage import median_filter  # slow to import, and prediction does without
-
-    return median_filter(values, min(rows, len(values) - 1) | 1, mode="mirror")
-
-
 def group_medians(groups: Indices, values: Floats) -> tuple[Indices, Floats]:
     """Return the groups that have any value, and the median of each."""
     order = np.argsort(values)

@@ -22,7 +22,7 @@ from scipy.linalg import lapack
 
 from steadfit._linalg.backend import Floats
 from steadfit._linalg.cholesky import cholesky
-from steadfit._linalg.threads import prefetched
+from steadfit._linalg.threads import parallel_stream
 
 _KEPT_BYTES = 2**28  # of factors; those of earlier stretches are computed again on the way back
 
@@ -67,7 +67,7 @@ def smooth(source: Source, stretches: Sequence[slice], states: int) -> Smoothed:
     explained, mean = np.zeros((states, states)), np.zeros(states)
     checkpoints, kept = list[tuple[int, Floats, Floats]](), list[_Factors]()
     group = 1
-    for index, blocks in enumerate(prefetched(source, stretches)):
+    for index, blocks in enumerate(parallel_stream(source, stretches)):
         # Groups count back from the end, so that the one which is kept is whole.
         group = group if index else max(_KEPT_BYTES // sum(part.nbytes for part in blocks), 1)
         if not (index and (len(stretches) - index) % group):
@@ -77,7 +77,7 @@ def smooth(source: Source, stretches: Sequence[slice], states: int) -> Smoothed:
     information, adjoint, found = np.zeros((states, states)), np.zeros(states), []
     end = len(stretches)
     for begin, *start in reversed(checkpoints):
-        kept = kept or [_forward(b, *start) for b in prefetched(source, stretches[begin:end])]
+        kept = kept or [_forward(b, *start) for b in parallel_stream(source, stretches[begin:end])]
         while kept:
             found.append(_backward(kept.pop(), information, adjoint))
         end = begin
@@ -88,7 +88,7 @@ def smooth(source: Source, stretches: Sequence[slice], states: int) -> Smoothed:
 def forecasts(source: Source, stretches: Sequence[slice], states: int) -> Iterator[Floats]:
     """Yield, for each stretch, E(y | the rows of earlier stretches)."""
     explained, mean = np.zeros((states, states)), np.zeros(states)
-    for blocks in prefetched(source, stretches):
+    for blocks in parallel_stream(source, stretches):
         carried = np.cumprod(np.vstack([mean, blocks.decay[:-1]]), axis=0)
         yield (blocks.left @ carried[..., None]).ravel()
         _forward(blocks, explained, mean)

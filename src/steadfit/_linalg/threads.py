@@ -24,6 +24,7 @@ BLOCK_CELLS = 2**18
 _DEVICE_CELLS = 2**28
 _STRIP_CELLS = 2**16
 _MOST_SHARES = 4  # of one triangle among threads; fixed, so that sums do not depend on their number
+_STREAMED = 2
 _THREADED_SIZE = 1200  # the smallest matrix that the BLAS's own threads factorise faster
 _LIMIT_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -96,16 +97,10 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return [function(item) for item in items]
 
 
-def prefetched(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield the function of each item, while another thread works on the next."""
-    if len(items) < 2 or thread_count() == 1:
-        yield from map(function, items)
-        return
-    pending = _local.pool().submit(function, items[0])
-    for item in items[1:]:
-        result, pending = pending.result(), _local.pool().submit(function, item)
-        yield result
-    yield pending.result()
+def parallel_stream(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield the function of each item, holding only a few results for each thread at a time."""
+    for some in slices(len(items), _STREAMED * thread_count()):
+        yield from parallel_map(function, items[some])
 
 
 def slices(count: int, step: int) -> list[slice]:

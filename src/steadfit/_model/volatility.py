@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, Floats, Indices
-from steadfit._linalg.quantiles import group_medians, running_median
+from steadfit._linalg.quantiles import group_medians
 from steadfit._model.calendar import Cycle
 from steadfit._model.kernel import Kernel
 from steadfit._model.spec import ModelSpec
@@ -52,8 +53,9 @@ class Volatility:
             if len(some) >= _PHASE_ROWS * len(filled):
                 profile[filled] = _shrunk(medians, np.bincount(bins[some])[filled])
                 logs -= profile[bins]
-        knots = slice(_KNOT_ROWS // 2 if len(X) >= 3 * _WINDOW else len(X), None, _KNOT_ROWS)
-        levels = running_median(logs, _WINDOW)[knots]
+        enough = len(X) >= 3 * _WINDOW
+        knots = slice(_WINDOW // 2, enough * (len(X) - _WINDOW // 2), _KNOT_ROWS)
+        levels = np.median(sliding_window_view(logs, _WINDOW)[: enough * len(X) : _KNOT_ROWS], 1)
         levels = _shrunk(levels, _WINDOW) if len(levels) else levels
         return cls(kernel, timeline.places(X[knots]), levels, profiles)
 

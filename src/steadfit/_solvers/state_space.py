@@ -105,7 +105,8 @@ class StateSpace:
         wanted = np.arange(rows.start - 1, rows.stop + (rows.start - rows.stop) % size)
         at, count = wanted.clip(0, rows.stop - 1), (len(wanted) - 1) // size
         X, trend_only = self.X[at], self.trend_only[at]
-        left, right, early = np.empty((3, count, size, self.states))
+        # `early` is V at the time before its block, so that U · early is the block of K.
+        left, right, early = (np.empty((count, size, self.states)) for _ in range(3))
         decay, end = np.ones((count, self.states)), self.static_states
         static = self.static(X[1:]).reshape(count, size, end)
         left[..., :end] = early[..., :end] = static
@@ -119,20 +120,18 @@ class StateSpace:
             # exp(−c(t − t′)) = exp(−ct) exp(ct′), unless that overflows or a segment ends.
             whole = np.diff(edges[TIME]) * rates.max() < _LARGEST_EXPONENT
             whole &= np.diff(edges[SEGMENT]) == 0
-            fading = np.exp(
-                (own[TIME] - edges[TIME, :-1, None])[..., None] * np.outer(whole, -rates)[:, None]
-            )
+            elapsed = (own[TIME] - edges[TIME, :-1, None]) * whole[:, None]
+            fading = np.exp(-rates * elapsed[..., None])
             loadings, decay[:, states] = term.loadings(own), fading[:, -1]
             np.multiply(loadings, fading, out=left[..., states])
             np.multiply(loadings, weights / fading, out=early[..., states])
-            if len(at_ := np.flatnonzero(~whole)):
-                own, first, last = own[:, at_], edges[:, at_], edges[:, at_ + 1]
-                left[at_, :, states] = loadings[at_] * decays(term, own, first[..., None])
-                ending = loadings[at_] * decays(term, own, last[..., None]) * weights
-                decay[at_, states], early[at_, :, states] = decays(term, first, last), 0
-                broken.append(
-                    (at_, states, ending, term.covariance(own[..., None], own[:, :, None]))
-                )
+            if len(cut := np.flatnonzero(~whole)):
+                own, first, last = own[:, cut], edges[:, cut], edges[:, cut + 1]
+                left[cut, :, states] = loadings[cut] * decays(term, own, first[..., None])
+                ending = loadings[cut] * decays(term, own, last[..., None]) * weights
+                decay[cut, states], early[cut, :, states] = decays(term, first, last), 0
+                inner = term.covariance(own[..., None], own[:, :, None])
+                broken.append((cut, states, ending, inner))
         within = left @ early.mT
         np.multiply(early, decay[:, None], out=right)
         for blocks, states, ending, covariance in broken:

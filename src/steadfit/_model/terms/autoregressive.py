@@ -17,14 +17,15 @@ from steadfit._model import priors
 from steadfit._model.expansion import Expansion
 from steadfit._model.priors import Offsets, Prior
 from steadfit._model.summaries import TermSummary
-from steadfit._model.terms.temporal import TemporalTerm, scaled_lag
+from steadfit._model.terms.temporal import FADING, TemporalTerm, scaled_lag
 from steadfit._model.timeline import Timeline
 
 _WEIGHTS = {1: np.array([1.0]), 2: np.array([2.0, -1.0]), 3: np.array([2.5, -2.0, 0.5])}
 _SHORTEST = 0.8  # steps; a shorter range could not be told from the noise
 _PRIOR_STDS = 3.0, 1.5  # of the logarithms of the variance and the range
-# The share of the span from which the range of a rough and of a smooth process makes it a trend.
-_ROUGH_TREND, _SMOOTH_TREND, _TREND_STEPS = 0.15, 0.02, 6
+# The share of the span from which the range of a rough and of a smooth process makes it a trend;
+# and the least range of one, in steps.
+_ROUGH_TREND, _SMOOTH_TREND, _TREND_STEPS = FADING, 0.02, 6
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,9 @@ class TemporalTerm(KernelTerm):
 
     @property
     def fades(self) -> bool:
-        """Whether it forgets its past well within the span."""
-        return bool(self.states[1].min() * self.timeline.span * FADING > 1)
+        """Whether it forgets its past well within the span, and is no trend."""
+        reach = self.states[1].min() * self.timeline.span * FADING
+        return bool(reach > 1) and self.component != "trend"
 
     def loadings(self, features: Floats) -> Floats:
         """Return s · h, along a last axis that broadcasts with the states."""

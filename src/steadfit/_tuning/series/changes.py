@@ -4,9 +4,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from steadfit._linalg.backend import Floats, Indices, Mask
-from steadfit._linalg.quantiles import running_median
 from steadfit._tuning.series.detection import Series
-from steadfit._tuning.series.profiles import typical
+from steadfit._tuning.series.profiles import running_median, typical
 
 _LEAST_STUCK, _LONG_RUN = 4, 8  # rows
 _CHANCE = 0.01  # how many stuck runs chance may give, over √n
@@ -20,7 +19,7 @@ _JUMP, _ABRUPT = 9.0, 0.65  # median absolute contrasts; and its share within a 
 _LOCAL_WINDOWS, _LOCAL_CLIP, _MEAN_OVER_MEDIAN = 24, 6, 1.2  # for the usual contrast nearby
 _EXACT = 0.03  # a series with fewer steps than this has no noise
 _BURST, _BURST_WINDOW, _WHITE = 10, 7, 1.2  # usual steps; rows; second over first differences
-_STORMY = 0.8  # this quantile of the steps around a burst is about twice a calm stretch's median
+_STORMY, _ABOVE_AROUND = 0.8, 7  # this quantile of its steps is so many times that around it
 _SETTLED_ROWS = 15  # on each side, whose medians must show half of a lasting jump
 _BRIEF_SHARE, _BRIEF_ROWS = 0.05, (10, 100)
 _RETURN = 0.35  # of a jump: an excursion ends at least so near the level that it left
@@ -137,14 +136,17 @@ def bursts(z: Floats, sensor: Indices) -> Mask:
     """Mark brief runs of garbage: rows that differ wildly from each other, and in no order."""
     steps, counts = np.abs(np.diff(z, prepend=z[0])), np.bincount(sensor)
     bound, found = _BURST * typical(steps), np.zeros(len(z), dtype=bool)
-    wild = running_median(steps, _BURST_WINDOW) > bound
+    wild = maximum_filter1d(running_median(steps, _BURST_WINDOW) > bound, _BURST_WINDOW)
     for begin, end in np.flatnonzero(np.diff(wild, prepend=False, append=False)).reshape(-1, 2):
         run, low, high = z[begin:end], max(begin - _SURROUNDING, 0), end + _SURROUNDING
+        if len(run) >= min(_brief(counts[sensor[begin]]) + _BURST_WINDOW, len(z) / 2):
+            continue
         around = np.quantile(np.r_[steps[low:begin], steps[end:high]], _STORMY)
         first, second = (np.abs(np.diff(run, order)).sum() for order in (1, 2))
-        abrupt = np.median(steps[begin:end]) > _BURST / 2 * around
-        white = len(run) < _BRIEF_ROWS[0] or second > _WHITE * first
-        if abrupt and white and len(run) < _brief(counts[sensor[begin]]):
-            near = slice(max(begin - _BURST_WINDOW, 0), end + _BURST_WINDOW)
-            found[near] |= np.abs(z[near] - np.median(np.r_[z[low:begin], z[end:high]])) > bound
+        white = len(run) < _BRIEF_ROWS[0] + _BURST_WINDOW or second > _WHITE * first
+        if white and np.quantile(steps[begin:end], _STORMY) > _ABOVE_AROUND * around:
+            sides = z[:begin][-_BURST_WINDOW:], z[end:][:_BURST_WINDOW]
+            far = np.all([np.abs(run - np.median(side)) > bound for side in sides if len(side)], 0)
+            # Fewer are spikes that happen to lie close together.
+            found[begin:end] = far & (far.sum() >= _LEAST_STUCK)
     return found

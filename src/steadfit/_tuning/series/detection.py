@@ -16,7 +16,7 @@ from steadfit._model.calendar import Cycle, angle_columns, duration
 from steadfit._model.timeline import Timeline
 from steadfit._text import number
 from steadfit._tuning.screening import normal_scores
-from steadfit._tuning.series.periods import cycle_of, find_cycles
+from steadfit._tuning.series.periods import LEAST_STEPS, cycle_of, find_cycles
 from steadfit._tuning.series.profiles import AdditiveFit, profile, winsorised
 from steadfit._tuning.series.timelines import (
     LEAST_TIMES,
@@ -33,7 +33,7 @@ _SIGNIFICANT, _NOTABLE = 3.3, 0.2  # a z-score, and a correlation
 # noise, and by 4 along a smooth curve.
 _ROUGH = 1.12, 1.6
 _CENTRES, _DETAIL, _VISIBLE = 2000, 1.5, 0.02  # what a kernel's centres resolve, and what is finer
-_LEAST_STEPS, _FARTHEST = 1.9, 1000  # steps in a period; and spans, or periods in a scattered step
+_FARTHEST = 1000  # spans in a given period, or such periods in a step of scattered times
 _REPEATED = 0.1  # a number that repeats more often than this within a sensor counts no steps
 _UNLIKELY = 0.02  # the prior odds of a period in such a number, beside other columns
 
@@ -112,7 +112,7 @@ def _candidates(
 
 def _refuse_unseen(timeline: Timeline, column: Column, cycles: tuple[Cycle, ...]) -> None:
     spelled = duration if column.kind == "date" else number
-    least = timeline.step * (_LEAST_STEPS if timeline.regular else 1 / _FARTHEST)
+    least = timeline.step * (LEAST_STEPS if timeline.regular else 1 / _FARTHEST)
     for length in (cycle.length for cycle in cycles):
         if not least <= length <= _FARTHEST * timeline.span:
             raise ValueError(

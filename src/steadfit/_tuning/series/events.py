@@ -4,11 +4,10 @@ import numpy as np
 from scipy.special import bdtrc
 
 from steadfit._linalg.backend import Floats, Indices
-from steadfit._linalg.quantiles import running_median
 from steadfit._model.calendar import DAY, Cycle
 from steadfit._model.terms.event import DATE, WEEKEND, Event, is_calendar, rules_of
 from steadfit._model.timeline import Timeline
-from steadfit._tuning.series.profiles import typical
+from steadfit._tuning.series.profiles import running_median, typical
 
 _LEAST_STEPS, _DAILY = 24, 0.1  # in a cycle that may have events; a step this near a day is one
 _WINDOW, _HOLIDAY_WINDOW = 5, 21  # rows, from whose median an event stands out

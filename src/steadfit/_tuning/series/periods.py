@@ -6,7 +6,6 @@ a strong season many aliases.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,34 +13,49 @@ from steadfit._data.columns import Column
 from steadfit._linalg.backend import Array, Floats, Mask
 from steadfit._model.calendar import DAY, HOUR, MONTH, WEEK, YEAR, Cycle
 from steadfit._model.timeline import Timeline
-from steadfit._tuning.series.profiles import profile, profile_bins, typical
-from steadfit._tuning.series.spectrum import Spectrum, Whitening, combined, log_p_value
+from steadfit._tuning.series.profiles import profile, profile_bins
+from steadfit._tuning.series.sinusoids import fit_harmonics, robust_residual
+from steadfit._tuning.series.spectrum import (
+    Spectrum,
+    Whitening,
+    combined,
+    is_significant,
+    log_p_value,
+)
 from steadfit._tuning.series.timelines import LEAST_TIMES
 
-_CALENDAR = DAY, WEEK, YEAR, MONTH
+LEAST_STEPS = 1.9
+"""In a period of regular times."""
+
 _LEVEL = 0.008  # of each test
-_FEW_CYCLES, _PEAKS_PER_ORDINATE = 20, 2
-_UNIX_SECONDS = 6e8, 4e9  # a number that starts here may well be of 1989 to 2096
 _MOST_PERIODS, _MOST_FAILURES = 5, 3
 _CALENDAR_CYCLES, _FOUND_CYCLES = 1.7, 3.5  # that the span must hold
-_TESTED_HARMONICS, _MOST_TESTED, _FITTED_HARMONICS = 5, 24, 6
+_CAMPAIGN = 0.75  # of the span, in one gap
+
+# The calendar's periods.
+_CALENDAR = DAY, WEEK, YEAR, MONTH
+_UNIX_SECONDS = 6e8, 4e9  # a number that starts here may well be of 1989 to 2096
+_TESTED_HARMONICS, _MOST_TESTED = 5, 24
+_FEW_CYCLES = 20  # with fewer, a sinusoid is subtracted before its background is measured
 _SUPPORT = 0.02  # the level at which other harmonics bear out the strongest
-_NOTABLE = 0.05  # of the innovations' variance, which a period must have beside others
-_MOST_DIVISOR = 8  # the highest peak may be such a harmonic of the period
+
+# Choosing a peak.
 _LEAST_RATIO = 7.0  # of a peak to the rough background; no lower one can be significant
-_RIVALS, _RIVAL_SHARE = 6, 0.5  # aliases: peaks with this share of the highest one's power
+_PEAKS_PER_ORDINATE = 2  # a search between the ordinates makes so many more tests
 _CLEAR_SHARE = 0.02  # of the highest peak's ratio, from which the largest amplitude is chosen
-_ISOLATED = 30  # times its neighbours' power makes a high harmonic a period of its own
+_RIVALS, _RIVAL_SHARE = 6, 0.5  # aliases: peaks with this share of the highest one's power
+_NOTABLE = 0.05  # of the innovations' variance, which a period must have beside others
 # A harmonic spreads by 2, or this share of the first one's frequency; by the last if it drifts.
 _NEAR, _SAME, _SIDEBAND = 2.0, 0.01, 0.13
-_LINE_BAND = 8
-_CAMPAIGN = 0.75  # of the span, in one gap
-_DOMINANT = 2.5
-_COMMENSURATE = 2.5  # frequencies this many times nearer than independent ones are the same
+_ISOLATED, _LINE_BAND = 30, 8  # a peak stands alone at so many times the power within this band
+
+# From a peak to its period.
+_FITTED_HARMONICS, _HARMONIC_ROWS = 6, 20
+_MOST_DIVISOR = 8  # the peak may be such a harmonic of the period
 _DISTINCT = 3.5  # a period under this many times another has that one for a mere harmonic
-_FITTED_ROWS, _NEWTON_STEPS = 20_000, 4
+_DOMINANT = 2.5  # as has a longer one, unless the peak has so many times its neighbours' power
+_COMMENSURATE = 2.5  # frequencies this many times nearer than independent ones are the same
 _ROUND_DEVIATIONS = 3  # within which a period is taken for a whole number of steps or hours
-_HUBER = 2.0  # median absolute residuals
 
 
 def find_cycles(
@@ -63,7 +77,7 @@ def find_cycles(
         part = replace(timeline, origin=timeline.origin + float(time[kept].min()), span=span)
         return find_cycles(part, column, X[kept], y[kept], odds)
     first = np.diff(timeline.sensor(X), prepend=-1) != 0
-    y = _robust_residual(time[None] / timeline.span, y)
+    y = robust_residual(time[None] / timeline.span, y)
     whitening = Whitening.of(timeline, time, first, y)
     search = _Search(timeline, column, X, y, whitening, whitening.spectrum(y), odds)
     for length in _CALENDAR if _is_dated(timeline, column) else ():
@@ -85,16 +99,6 @@ def cycle_of(timeline: Timeline, column: Column, length: float) -> Cycle:
     """Return the cycle of a length, in local time if it is one of the calendar or divides a day."""
     by_calendar = _is_dated(timeline, column) and (length in _CALENDAR or not DAY % length)
     return Cycle(timeline.column, length, timeline.origin, column.zone if by_calendar else None)
-
-
-class _Harmonics(NamedTuple):
-    frequency: float
-    error: float
-    """Its standard error."""
-    likelihood: float
-    """The logarithm."""
-    share: float
-    """Their variance over that of the innovations."""
 
 
 @dataclass
@@ -139,7 +143,10 @@ class _Search:
 
     def try_calendar(self, length: float) -> None:
         first = self.timeline.span / length
-        if first < _CALENDAR_CYCLES or length < 1.9 * self.timeline.step * self.timeline.regular:
+        if (
+            first < _CALENDAR_CYCLES
+            or length < LEAST_STEPS * self.timeline.step * self.timeline.regular
+        ):
             return
         # A longer cycle may show only in how it changes a shorter one, as weekends change days.
         count = max([_TESTED_HARMONICS, *(round(3 * length / each.length) for each in self.cycles)])
@@ -149,17 +156,17 @@ class _Search:
         if first < _FEW_CYCLES:  # a strong sinusoid would leak into its own background
             waves = np.exp(2j * np.pi * first * self.whitening.time)
             basis = np.array([waves.real, waves.imag])
-            spectra = self.with_and_without(self.y - _robust_residual(basis, self.y), len(basis))
+            spectra = self.with_and_without(self.y - robust_residual(basis, self.y), len(basis))
         log_p = np.array(self.log_p_values(first * harmonics, *spectra))
         if length == MONTH and not len(harmonics):
             # Its harmonics are the year's too, and count if they stand above those beside them.
             if any(self.is_isolated(first * k, first / 12) for k in range(1, _TESTED_HARMONICS)):
                 self.accept(cycle_of(self.timeline, self.column, length))
-        elif _is_significant(log_p, _LEVEL):
+        elif is_significant(log_p, _LEVEL):
             strongest = harmonics[log_p.argmin()]
             others = log_p[harmonics % strongest != 0]
             # If only the multiples of one harmonic show, the period is a shorter one.
-            if strongest == 1 or _is_significant(others, _SUPPORT):
+            if strongest == 1 or is_significant(others, _SUPPORT):
                 self.accept(cycle_of(self.timeline, self.column, length))
 
     def is_isolated(self, frequency: float, spacing: float) -> bool:
@@ -217,35 +224,10 @@ class _Search:
         rivals = frequencies[free][best[merit[best] >= _RIVAL_SHARE * merit.max()]]
         if len(rivals) == 1:
             return float(rivals[0])
-        fits = [self.refined(float(each), _FITTED_HARMONICS) for each in rivals]
-        return max(fits, key=lambda fit: fit.likelihood - np.log(fit.frequency)).frequency
-
-    def refined(self, frequency: float, count: int) -> _Harmonics:
-        """Fit so many harmonics to the innovations by Gauss–Newton in the frequency."""
-        whitening, innovations = self.whitening, self.whitening.innovations(self.y)
-        some: Array = slice(None)
-        if len(innovations) > _FITTED_ROWS:
-            some = np.random.default_rng(0).integers(1, len(innovations), _FITTED_ROWS)
-        time, y = (
-            np.stack([whitening.time[some], np.roll(whitening.time, 1)[some]]),
-            innovations[some],
-        )
-        correlation, deviation = whitening.correlation[some], whitening.deviation[some]
-        rates = 2j * np.pi * np.arange(1, count + 1)[:, None]
-        error = 1.0
-        for _ in range(_NEWTON_STEPS):
-            now, before = np.exp(rates * frequency * time[:, None])
-            waves = (now - correlation * before) / deviation
-            basis = np.vstack([waves.real, waves.imag])
-            coef, residual = _least_squares(basis, y)
-            slopes = rates * (time[0] * now - correlation * time[1] * before) / deviation
-            slope = _least_squares(basis, coef @ np.vstack([slopes.real, slopes.imag]))[1]
-            frequency += float(np.clip(slope @ residual / (slope @ slope + 1e-300), -0.2, 0.2))
-            error = float(residual.std() / (np.linalg.norm(slope) + 1e-300))
-        variance = float(residual.var()) + 1e-300
-        return _Harmonics(
-            frequency, error, -len(y) * np.log(variance) / 2, coef @ coef / 2 / variance
-        )
+        fits = [
+            fit_harmonics(self.whitening, self.y, float(each), _FITTED_HARMONICS) for each in rivals
+        ]
+        return max(fits, key=lambda fit: fit.log_likelihood - np.log(fit.frequency)).frequency
 
     def fundamental(self, frequency: float) -> Iterator[float]:
         """Yield each fraction of a frequency whose other low harmonics are significant too."""
@@ -263,19 +245,20 @@ class _Search:
                 yield frequency / divisor
 
     def try_peak(self, peak: float) -> bool:
-        fit = self.refined(peak, 1)
+        fit = fit_harmonics(self.whitening, self.y, peak, 1)
         if self.cycles and fit.share < _NOTABLE:
             return False
         peak = fit.frequency
         first = min(self.fundamental(peak), default=peak)
         count = max(_FITTED_HARMONICS, round(peak / first))
-        count = max(min(count, int(self.whitening.highest / first), len(self.y) // 20), 1)
-        fit = self.refined(first, count)
+        count = max(
+            min(count, int(self.whitening.highest / first), len(self.y) // _HARMONIC_ROWS), 1
+        )
+        fit = fit_harmonics(self.whitening, self.y, first, count)
         cycle = self.rounded(self.timeline.span / fit.frequency, fit.error / fit.frequency)
         log_p = self.log_p_values(np.array([peak]), *self.against(cycle))
-        tests = (
-            _PEAKS_PER_ORDINATE * peak * np.log(max(self.whitening.highest / _FOUND_CYCLES, np.e))
-        )
+        searched = np.log(max(self.whitening.highest / _FOUND_CYCLES, np.e))
+        tests = _PEAKS_PER_ORDINATE * peak * searched
         if first < _FOUND_CYCLES or min(log_p, default=0) > np.log(self.odds * _LEVEL / tests):
             return False
         for known in self.cycles:
@@ -293,34 +276,11 @@ class _Search:
 
     def rounded(self, length: float, error: float) -> Cycle:
         """Return the cycle of a round length within this relative error, or else of the length."""
-        step, is_date = (
-            self.timeline.step * self.timeline.regular,
-            _is_dated(self.timeline, self.column),
-        )
-        units = [unit for unit in (*(YEAR, DAY, HOUR) * is_date, step) if unit]
+        units = [YEAR, DAY, HOUR] * _is_dated(self.timeline, self.column)
+        units += [self.timeline.step] * self.timeline.regular
         reach = _ROUND_DEVIATIONS * error * length
         for unit in units:
             whole = round(length / unit) * unit
             if abs(whole - length) <= reach < unit / 4 and whole:
                 return cycle_of(self.timeline, self.column, whole)
         return replace(cycle_of(self.timeline, self.column, length), zone=None)
-
-
-def _is_significant(log_p: Floats, level: float) -> bool:
-    """Whether harmonics are together, or the strongest alone."""
-    return combined([*log_p], level / 2) or bool(
-        (log_p < np.log(level / 2 / max(len(log_p), 1))).any()
-    )
-
-
-def _robust_residual(basis: Floats, y: Floats) -> Floats:
-    """Return y less a fit of the basis and a constant, by one step of Huber's method."""
-    basis = np.vstack([basis, np.ones(len(y))])
-    residual = _least_squares(basis, y)[1]
-    clipped = residual.clip(-(bound := _HUBER * typical(residual)), bound)
-    return residual - clipped + _least_squares(basis, clipped)[1]
-
-
-def _least_squares(basis: Floats, y: Floats) -> tuple[Array, Array]:
-    coef = np.linalg.lstsq(basis @ basis.T, basis @ y, rcond=1e-9)[0]
-    return coef, y - coef @ basis

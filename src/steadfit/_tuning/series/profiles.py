@@ -1,11 +1,12 @@
 """Rough, robust estimates of a series' parts, from which the searches start."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._linalg.backend import Array, Floats
-from steadfit._linalg.quantiles import group_medians, running_median, typical_size
+from steadfit._linalg.quantiles import group_medians, typical_size
 from steadfit._model.calendar import Cycle
 from steadfit._model.layout import Role, lay_out
 from steadfit._model.timeline import Timeline
@@ -35,6 +36,10 @@ def typical(values: Floats, level: float = 0.5) -> float:
     if len(values) > _SAMPLED_SIZES:
         values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLED_SIZES)]
     return typical_size(values, np.ones(len(values)), level)
+
+
+def running_median(values: Floats, rows: int) -> Floats:
+    return median_filter(values, min(rows, len(values) - 1) | 1, mode="mirror")
 
 
 def profile_bins(timeline: Timeline, cycle: Cycle, rows: int) -> int:

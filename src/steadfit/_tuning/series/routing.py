@@ -19,6 +19,7 @@ from steadfit._options import Options, given_periods
 from steadfit._tuning.series.detection import Series, find_series
 from steadfit._tuning.series.timelines import is_clock
 
+_GATHERED_ROWS = 2_000_000
 _ROW_BYTES, _CELL_BYTES = 500, 60  # that a series needs for each row, and for each of its cells
 
 
@@ -37,7 +38,8 @@ def route(
     find = partial(find_series, columns=columns, periods=periods)
     if options.kernel is None and not (options.centres or options.solver == "nystrom"):
         # The rows of one clock alone are cheaper to gather than to look at twice.
-        gather = len(columns) == 1 and is_clock(sample.rows.x[:, 0], columns[0], sample.count)
+        gather = len(columns) == 1 and not rows.remote and sample.count <= _GATHERED_ROWS
+        gather = gather and is_clock(sample.rows.x[:, 0], columns[0], sample.count)
         if sample.complete or not gather:
             series = find(sample.independent)
         if not sample.complete:

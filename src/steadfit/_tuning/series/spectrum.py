@@ -15,9 +15,8 @@ from scipy.fft import next_fast_len, rfft
 from scipy.special import gammaincinv
 
 from steadfit._linalg.backend import Floats, Mask
-from steadfit._linalg.quantiles import running_median
 from steadfit._model.timeline import Timeline
-from steadfit._tuning.series.profiles import typical
+from steadfit._tuning.series.profiles import running_median, typical
 
 # A spike is clipped hard and a jump, which may be a season's, less: in median absolute values.
 _CLIP, _JUMP_CLIP, _SPIKE_WINDOW = 4.0, 10.0, 5
@@ -166,6 +165,12 @@ def log_p_value(ratio: float, ordinates: float) -> float:
 def combined(log_p_values: list[float], level: float) -> bool:
     """Whether they are significant together, by Fisher's method."""
     return bool(log_p_values) and -sum(log_p_values) > gammaincinv(len(log_p_values), 1 - level)
+
+
+def is_significant(log_p_values: Floats, level: float) -> bool:
+    """Whether they are together, or the least alone by Bonferroni's rule."""
+    alone = log_p_values < np.log(level / 2 / max(len(log_p_values), 1))
+    return combined([*log_p_values], level / 2) or bool(alone.any())
 
 
 def _clipped(values: Floats, sizes: float) -> Floats:

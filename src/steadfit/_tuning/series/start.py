@@ -9,7 +9,7 @@ from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats, Indices, Mask
-from steadfit._linalg.quantiles import group_medians, running_median
+from steadfit._linalg.quantiles import group_medians
 from steadfit._model.calendar import YEAR, Cycle
 from steadfit._model.terms.event import Event
 from steadfit._model.terms.level import Level
@@ -19,14 +19,14 @@ from steadfit._model.transform import TargetTransform
 from steadfit._tuning.series.changes import bursts, excursions, jumps, stuck_runs
 from steadfit._tuning.series.detection import Series
 from steadfit._tuning.series.events import find_events
-from steadfit._tuning.series.profiles import WINDOW, AdditiveFit, profile, typical
+from steadfit._tuning.series.profiles import WINDOW, AdditiveFit, profile, running_median, typical
 from steadfit._tuning.start import Start
 
 _SCALE_WINDOW, _WIDE_WINDOW = 31, 25  # rows
 _MANY, _CLUSTERED = 0.12, 1.35  # a share of the rows, and their adjacent pairs over those of chance
 _LOW_QUANTILE, _MEDIAN_OVER_LOW = 0.15, 3.6  # of Gaussian steps' sizes
 _AGREEMENT = 4.0  # median absolute steps between rows: 3.8 deviations of white noise
-_LOG_GAIN = 0.03  # in log density for each row
+_LOG_GAIN, _ROW_GAIN = 0.03, 0.5  # in log density: the mean that log y needs, and any row's most
 _COMPARED_ROWS = 20_000
 _FAR = 1e6
 
@@ -53,12 +53,8 @@ def series_start(
     may_transform: bool,
     intercept: bool,
 ) -> SeriesStart:
-    rows, timeline, order = (
-        sample.rows,
-        series.timeline,
-        series.timeline.order(sample.independent.x),
-    )
-    faults = np.zeros(len(rows.y), dtype=bool)
+    rows, timeline = sample.rows, series.timeline
+    order, faults = timeline.order(sample.independent.x), np.zeros(len(rows.y), dtype=bool)
     faults[order] = stuck_runs(series, rows.x[order], rows.y[order])
     order = order[~faults[order]]
     X, y = rows.x[order], rows.y[order]
@@ -77,8 +73,8 @@ def series_start(
         local, inliers, step = _hampel(left, _WIDE_WINDOW)
         left, inliers = left + (z - mended) / amplitude, inliers & ~wrong
     if (garbage := bursts(left, sensor)).any():
-        rows_ = np.arange(len(z))
-        local[garbage] = np.interp(rows_[garbage], rows_[~garbage], left[~garbage])
+        sound = np.flatnonzero(~garbage)
+        local[garbage] = np.interp(np.flatnonzero(garbage), sound, left[sound])
     cleaned = np.where(inliers & ~garbage, left, local)
 
     places = timeline.places(X)
@@ -127,14 +123,15 @@ def _transform(y: Floats, may_transform: bool) -> TargetTransform:
     if log is None:
         return plain
 
-    def log_density(g: TargetTransform) -> float:
+    def log_densities(g: TargetTransform) -> Floats:
         """Of the steps between rows, if they are Cauchy."""
         sizes = np.abs(g(y[some]) - g(y[some - 1])).clip(0, _FAR)
         scale = typical(sizes) + 1e-100
         jacobian = g.derivative(local) / g.unit
-        return float(np.mean(np.log(jacobian / scale) - np.log1p((sizes / scale) ** 2)))
+        return np.log(jacobian / scale) - np.log1p((sizes / scale) ** 2)
 
-    return log if log_density(log) > log_density(plain) + _LOG_GAIN else plain
+    gains = np.clip(log_densities(log) - log_densities(plain), -_ROW_GAIN, _ROW_GAIN)
+    return log if gains.mean() > _LOG_GAIN else plain
 
 
 def _static_part(

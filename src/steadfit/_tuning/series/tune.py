@@ -14,7 +14,7 @@ from steadfit._model.recording import Recording
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.base import BasisTerm, Term
 from steadfit._model.terms.season import Season
-from steadfit._options import Options
+from steadfit._options import Options, given_periods
 from steadfit._tuning.blocks import TuningRows
 from steadfit._tuning.default import first_columns, noise_family, segments_for, specification
 from steadfit._tuning.marginal_likelihood import MarginalLikelihood
@@ -89,7 +89,8 @@ def tune_series(
     search = _PatchSearch(data, terms, start, family, intercept)
     search.run(on_round)
     noise = search.noise()
-    variance, given = noise.typical_variance + noise.fit_variance, options.periods is not None
+    variance = noise.typical_variance + noise.fit_variance
+    given = timeline.column in (given_periods(options, columns) or {})
     search.kernel = pruned(search.kernel, variance, len(found.order), given)
     return specification(search, options, sample, recording), found
 
@@ -103,12 +104,8 @@ def _layout(
     if len(timeline.sensors) > _NAMED_SENSORS:
         unseen += timeline.sensor_columns.tolist()
     major = first_columns(X, y, columns) & (np.arange(len(columns)) != timeline.column)
-    return lay_out(
-        hidden(X, unseen),
-        columns,
-        segments_for(max(int(major.sum()), _LEAST_COLUMNS), len(X)),
-        major,
-    )
+    segments = segments_for(max(int(major.sum()), _LEAST_COLUMNS), len(X))
+    return lay_out(hidden(X, unseen), columns, segments, major)
 
 
 def _temporal_terms(series: Series, found: SeriesStart) -> list[Term]:

@@ -15,6 +15,7 @@ from steadfit._model.timeline import Timeline
 
 _LAGS, _LONGEST_LAG, _PAIRS = 20, 1 / 4, 20_000  # the longest is a share of a sensor's rows
 _RANGE_RATIO, _MOST_RANGES, _SHORTEST_RANGE = 3.0, 8, 1.5  # in rows
+_MISFIT = 0.01  # the relative variance of the variogram about any model, at the shortest lags
 _LEAST_TREND = 1 / 30  # of the rows: the range of the smooth trend
 _LEAST_SHARE = 0.05  # of the variogram at its range, with which a term starts
 _WALK_RANGE, _FIRM_STDS, _LOOSE_STDS = 2.0, (0.3, 0.1), (2.0, 0.5)  # in spans; and its priors
@@ -32,7 +33,7 @@ def memory_terms(timeline: Timeline, values: Floats, least: float) -> list[Autor
     variogram = np.array([np.var(values[lag::stride] - values[:-lag:stride]) / 2 for lag in lags])
     variogram += least
     # Long lags rest on few independent pairs.
-    weight = 1 / (variogram * np.sqrt(0.01 + lags / rows))
+    weight = 1 / (variogram * np.sqrt(_MISFIT + lags / rows))
     walk, variogram = _walk(timeline, lags, variogram, rows)
     count = int(np.clip(np.log(rows) / np.log(_RANGE_RATIO), 2, _MOST_RANGES))
     ranges = np.geomspace(_SHORTEST_RANGE, max(rows * _LEAST_TREND, 2), count).tolist()
@@ -49,13 +50,11 @@ def memory_terms(timeline: Timeline, values: Floats, least: float) -> list[Autor
         return error, sizes, choice
 
     _, sizes, choice = min(map(fit, product(trends, ranges, ranges)), key=lambda found: found[0])
-    row = timeline.span / rows if not timeline.regular else timeline.step
+    row = timeline.step if timeline.regular else max(timeline.span / rows, timeline.step)
     terms, stds = [], [_BESIDE_WALK] * (walk.prior_stds == _FIRM_STDS)
     for order, size, range_ in zip((2, 1, 3), sizes, choice, strict=False):
         size = max(size, _LEAST_SHARE * float(np.interp(range_, lags, variogram)))
-        terms.append(
-            Autoregressive.along(timeline, size, order, range_ * max(row, timeline.step), *stds)
-        )
+        terms.append(Autoregressive.along(timeline, size, order, range_ * row, *stds))
     return [terms[0], walk, *terms[1:]]
 
 
