@@ -77,8 +77,20 @@ def residuals_over_time(
 
     Parameters
     ----------
-    model, X, y, during, sample_weight, output, ax
+    model : RobustKernelRegressor
+        Fitted to a time series.
+    X : table of shape (n, n_features)
         As for `series`.
+    y : array-like of shape (n,) or (n, n_outputs)
+        The targets of those rows.
+    during : pair of times, optional
+        As for `series`.
+    sample_weight : array-like of shape (n,), optional
+        As for `series`.
+    output : int or str, default=0
+        Which output, by position or name.
+    ax : Axes or array-like of Axes, optional
+        One for each sensor; by default on a new figure.
 
     Returns
     -------
