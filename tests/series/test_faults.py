@@ -91,3 +91,40 @@ def test_other_losses_continue_the_season_and_all_but_the_squared_resist_spikes(
     assert NOISE < error < 3 if loss == "squared" else error < NOISE
     assert model.converged_
     assert model.outliers_[wrong].all()
+
+
+@pytest.mark.parametrize("rows", [slice(-4, None), slice(200, 212), slice(300, 325)], ids=str)
+def test_a_burst_of_garbage_is_flagged_and_is_no_new_level(rng, rows):
+    X, truth, y = hourly(rng)
+    y[rows] = rng.uniform(100, 2000, len(y[rows]))
+    check(X, y, truth, np.arange(720)[rows])
+
+
+def test_a_dropout_of_a_third_of_the_log_is_flagged(rng):
+    X, truth, y = hourly(rng)
+    y[200:440] = 0
+    check(X, y, truth, np.arange(200, 440))
+
+
+def test_a_quarter_of_the_rows_far_too_high_do_not_bend_the_season(rng):
+    X, truth, y = hourly(rng)
+    wrong = np.flatnonzero(rng.random(720) < 0.25)
+    y[wrong] += rng.uniform(5, 30, len(wrong))
+    check(X, y, truth, wrong)
+
+
+def test_a_step_without_noise_stays_sharp():
+    y = 1.0 * (np.arange(600) >= 300)
+    np.testing.assert_allclose(
+        RobustKernelRegressor().fit(clock(600), y).predict(clock(600)), y, atol=0.01
+    )
+
+
+def test_the_band_is_narrow_in_the_quiet_hours_and_wide_in_the_noisy_ones(rng):
+    X, truth, _ = hourly(rng, 1200)
+    loud = np.arange(1200) % 24 < 12
+    y = truth + np.where(loud, 0.5, 0.05) * rng.standard_normal(1200)
+    model = RobustKernelRegressor().fit(X, y)
+    widths = np.diff(model.predict_interval(X))[:, 0]
+    assert np.median(widths[loud]) > 4 * np.median(widths[~loud])
+    assert model.outliers_.mean() < 0.01

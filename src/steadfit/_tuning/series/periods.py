@@ -213,7 +213,7 @@ class _Search:
             free &= np.abs(frequencies - failure) > _NEAR
         # The prior of a period is uniform in its logarithm.
         merit = ratios[peaks[free]] - np.log(frequencies[free])
-        if not len(merit) or merit.max() < -np.log(_LEVEL) - 1:
+        if not len(merit) or merit.max() < -np.log(self.odds * _LEVEL):
             return None
         if self.timeline.regular:
             # Whitening favours high harmonics, and a season's largest is one of its first.

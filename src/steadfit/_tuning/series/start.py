@@ -20,6 +20,7 @@ from steadfit._tuning.series.changes import bursts, excursions, jumps, stuck_run
 from steadfit._tuning.series.detection import Series
 from steadfit._tuning.series.events import find_events
 from steadfit._tuning.series.profiles import WINDOW, AdditiveFit, profile, running_median, typical
+from steadfit._tuning.series.timelines import with_amplitudes
 from steadfit._tuning.start import Start
 
 _SCALE_WINDOW, _WIDE_WINDOW = 31, 25  # rows
@@ -34,6 +35,7 @@ _FAR = 1e6
 class SeriesStart(NamedTuple):
     """`start` and `faults` are for all the sample's rows. Sizes are in working units."""
 
+    series: Series
     start: Start
     faults: Mask
     """The rows of stuck runs and dropouts."""
@@ -59,7 +61,10 @@ def series_start(
     order = order[~faults[order]]
     X, y = rows.x[order], rows.y[order]
     sensor, g = timeline.sensor(X), _transform(y, may_transform)
-    z, amplitude = g(y).clip(-_FAR, _FAR), timeline.amplitudes[sensor]
+    z = g(y).clip(-_FAR, _FAR)
+    if len(timeline.sensors) > 1:  # a transform changes their sizes
+        series = series._replace(timeline=(timeline := with_amplitudes(timeline, sensor, z)))
+    amplitude = timeline.amplitudes[sensor]
 
     explained, levels = _static_part(timeline, columns, Block(X, z, z), np.argsort(order))
     left, events, variances = _without_seasons(series, columns, X, (z - explained) / amplitude)
@@ -92,7 +97,9 @@ def series_start(
         breaks = (places[at - 1] + places[at]) / 2
         terms.append(Level.along(timeline, levels / unit, breaks, sizes * amplitude[at] / unit))
     variances = [variance / unit**2 for variance in variances]
-    return SeriesStart(start, faults, order[~brief], terms, variances, remainder[~brief] / unit)
+    return SeriesStart(
+        series, start, faults, order[~brief], terms, variances, remainder[~brief] / unit
+    )
 
 
 def _hampel(values: Floats, window: int) -> tuple[Floats, Mask, float]:

@@ -31,11 +31,19 @@ def timeline_of(
     if not sensor[-1]:
         return timeline, order, y[order]
     y = y[order] - group_medians(sensor, y[order])[1][sensor]
+    timeline = with_amplitudes(timeline, sensor, y)
+    return timeline, order, y / timeline.amplitudes[sensor]
+
+
+def with_amplitudes(timeline: Timeline, sensor: Indices, y: Floats) -> Timeline:
+    """Give each sensor its median step between ordered rows, over that of the median sensor."""
     steps = np.abs(np.diff(y, prepend=y[0]))
-    sizes = np.log(group_medians(sensor, steps)[1].clip(_LEAST_AMPLITUDE * typical(steps) + 1e-300))
-    sizes -= np.median(sizes)
-    amplitudes = np.exp(sizes * (np.abs(sizes) > _EQUAL_AMPLITUDES / np.sqrt(np.bincount(sensor))))
-    return replace(timeline, amplitudes=amplitudes), order, y / amplitudes[sensor]
+    filled, medians = group_medians(sensor, steps)
+    sizes = np.log(medians.clip(_LEAST_AMPLITUDE * typical(steps) + 1e-300))
+    sizes -= np.quantile(sizes, 0.5, method="higher")
+    distinct = np.abs(sizes) > _EQUAL_AMPLITUDES / np.sqrt(np.bincount(sensor)[filled])
+    logs = np.bincount(filled, sizes * distinct, len(timeline.sensors))
+    return replace(timeline, amplitudes=np.exp(logs))
 
 
 def is_clock(values: Floats, column: Column, count: int) -> bool:

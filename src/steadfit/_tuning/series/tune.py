@@ -69,10 +69,10 @@ def tune_series(
     cycles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
 ) -> tuple[ModelSpec, SeriesStart]:
-    family, intercept, timeline = noise_family(options), options.fit_intercept, series.timeline
-    family = family._replace(measurable=_MEASURABLE)
+    family = noise_family(options)._replace(measurable=_MEASURABLE)
     may_transform = family.transform and not len(recording.ties)
-    found = series_start(sample, columns, series, may_transform, intercept)
+    found = series_start(sample, columns, series, may_transform, options.fit_intercept)
+    series, timeline = found.series, found.series.timeline
     blocks = patches(series, timeline.places(sample.rows.x)[found.order], options.seed)
     chosen, ends = found.order[np.concatenate(blocks)], np.cumsum([*map(len, blocks)])
     rows, start = sample.rows.take(chosen), found.start
@@ -86,7 +86,7 @@ def tune_series(
         terms = [term for term in terms if isinstance(term, BasisTerm)]
     terms = [term for term in terms if len(term.columns)]
     terms += _temporal_terms(series, found)
-    search = _PatchSearch(data, terms, start, family, intercept)
+    search = _PatchSearch(data, terms, start, family, options.fit_intercept)
     search.run(on_round)
     noise = search.noise()
     variance = noise.typical_variance + noise.fit_variance
