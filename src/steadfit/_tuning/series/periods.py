@@ -37,6 +37,7 @@ _CALENDAR = DAY, WEEK, YEAR, MONTH
 _UNIX_SECONDS = 6e8, 4e9  # a number that starts here may well be of 1989 to 2096
 _TESTED_HARMONICS, _MOST_TESTED = 5, 24
 _FEW_CYCLES = 20  # with fewer, a sinusoid is subtracted before its background is measured
+_BEYOND_DOUBT = 1e-5  # a p-value that needs no such care
 _SUPPORT = 0.02  # the level at which other harmonics bear out the strongest
 
 # Choosing a peak.
@@ -152,12 +153,13 @@ class _Search:
         count = max([_TESTED_HARMONICS, *(round(3 * length / each.length) for each in self.cycles)])
         harmonics = np.arange(1, min(count, _MOST_TESTED) + 1)
         harmonics = harmonics[self.testable(first * harmonics)]
-        spectra = self.spectrum, self.spectrum
-        if first < _FEW_CYCLES:  # a strong sinusoid would leak into its own background
+        log_p = np.array(self.log_p_values(first * harmonics, self.spectrum, self.spectrum))
+        if first < _FEW_CYCLES and log_p.min(initial=0) > np.log(_BEYOND_DOUBT):
+            # A strong sinusoid leaks into its own background.
             waves = np.exp(2j * np.pi * first * self.whitening.time)
             basis = np.array([waves.real, waves.imag])
             spectra = self.with_and_without(self.y - robust_residual(basis, self.y), len(basis))
-        log_p = np.array(self.log_p_values(first * harmonics, *spectra))
+            log_p = np.array(self.log_p_values(first * harmonics, *spectra))
         if length == MONTH and not len(harmonics):
             # Its harmonics are the year's too, and count if they stand above those beside them.
             if any(self.is_isolated(first * k, first / 12) for k in range(1, _TESTED_HARMONICS)):

@@ -69,7 +69,7 @@ def series_start(
     explained, levels = _static_part(timeline, columns, Block(X, z, z), np.argsort(order))
     left, events, variances = _without_seasons(series, columns, X, (z - explained) / amplitude)
     local, inliers, step = _hampel(left, WINDOW)
-    if (wrong := _scattered_errors(left)).any():
+    if _scattered_errors(left[:_COMPARED_ROWS]).any() and (wrong := _scattered_errors(left)).any():
         # So many wrong values have bent the seasons and the scale, so those are taken again.
         mended = np.where(wrong, z - (left - running_median(left, _WIDE_WINDOW)) * amplitude, z)
         left, events, variances = _without_seasons(
