@@ -50,7 +50,7 @@ class FittedModel:
     _predictive: PredictiveDistribution | None = None
     _importances: Floats | None = None
     smoothing: Smoothing | None = None
-    """Of a series, until it is stored."""
+    """Of a series. A model file does not hold it."""
 
     @property
     def predict(self) -> Callable[[Array], Array]:

@@ -14,7 +14,7 @@ from steadfit._model.terms.temporal import AMPLITUDE, TemporalTerm, decays
 from steadfit._model.timeline import Places, Timeline, between
 
 _RUN_ROWS, _STRETCH_RUNS, _QUERIES = 32, 256, 1024
-_PHASES, _ONSET = 12, 0.25
+_PHASES = 12  # over which a season is averaged out
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class SeriesFunction(Function):
 
         A response that lags its cause, as heating lags the cold, hardly shows from one row to the
         next, so most of it goes to the short memory. That fades away from the rows: with ρ its
-        correlation and d the time to the nearest row, w² = ρ(step)² − ρ(d)².
+        correlation and d the time to the nearest row, w⁴ = ρ(step)² − ρ(d)².
         """
         terms = [term for term in self.kernel.temporal_terms if term.component == "short memory"]
         values, timeline = np.zeros(len(X)), self.timeline
@@ -62,12 +62,11 @@ class SeriesFunction(Function):
         lags = np.append(self.distance(timeline.places(X)), timeline.step)[None]
         correlation = np.sum([term.stationary(lags, 0 * lags[:, -1:]) for term in terms], axis=0)
         correlation /= sum(term.size for term in terms)
-        weight = np.maximum(correlation[-1] ** 2 - correlation[:-1] ** 2, 0) ** _ONSET
+        weight = np.maximum(correlation[-1] ** 2 - correlation[:-1] ** 2, 0) ** 0.25
         if (far := weight > 0).any():
             coefficients = self.delayed_dual, self.delayed_coef, self.delayed_intercept
-            values[far] = weight[far] * Function(self.kernel.static, self.centres, *coefficients)(
-                X[far]
-            )
+            regression = Function(self.kernel.static, self.centres, *coefficients)
+            values[far] = weight[far] * regression(X[far])
         return values
 
     def distance(self, places: Places) -> Floats:

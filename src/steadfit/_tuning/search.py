@@ -66,6 +66,7 @@ class Search:
         for owner in owners:
             owner |= {name: owner[name]._replace(delay=np.inf) for name in fixed}
         self.optimiser = Optimiser([*owners, self.rows.priors(_STARTING_ROUNDS)])
+        self.latest: list[Floats] = []  # each row's held-out f and variance, in this round
         self.round, self.blocks, self.stopped = 0, list[Indices](), False
 
     @property
