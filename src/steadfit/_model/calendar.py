@@ -42,6 +42,15 @@ class Cycle:
     origin: float = 0.0
     zone: str | None = None
 
+    @property
+    def is_calendar_year(self) -> bool:
+        return self.length == YEAR and self.zone is not None
+
+    def bins(self, X: Floats, count: int) -> Indices:
+        """Return which of so many even parts of the cycle each row lies in."""
+        # A quarter keeps times on the hour, and on the half hour, clear of the edges.
+        return (np.nan_to_num(self.phase(X)) * count + 0.25).astype(np.intp) % count
+
     def phase(self, X: Floats) -> Floats:
         """Return the share of its cycle that each row has passed, or NaN."""
         values = X[:, self.column]

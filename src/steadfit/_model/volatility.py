@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from steadfit._data.rows.base import Block
-from steadfit._linalg.backend import Array, Floats, Indices
+from steadfit._linalg.backend import Array, Floats
 from steadfit._linalg.quantiles import group_medians
 from steadfit._model.calendar import Cycle
 from steadfit._model.kernel import Kernel
@@ -48,7 +48,7 @@ class Volatility:
         logs -= np.median(logs)
         some = np.random.default_rng(0).permutation(len(X))[:_SAMPLED_ROWS]
         for cycle, profile in zip(_cycles(kernel), profiles, strict=True):
-            bins = _bins(cycle, X)
+            bins = cycle.bins(X, _PHASES)
             filled, medians = group_medians(bins[some], logs[some])
             if len(some) >= _PHASE_ROWS * len(filled):
                 profile[filled] = _shrunk(medians, np.bincount(bins[some])[filled])
@@ -69,16 +69,12 @@ class Volatility:
                 own = self.places[at].real == places.real
                 logs += own * weight * self.levels[at] * np.exp(-np.maximum(steps / _WINDOW - 1, 0))
         for cycle, profile in zip(_cycles(self.kernel), self.profiles, strict=True):
-            logs += profile[_bins(cycle, X)] if profile.any() else 0
+            logs += profile[cycle.bins(X, _PHASES)] if profile.any() else 0
         return np.exp(2 * logs.clip(-_WIDEST, _WIDEST) * timeline.known(X))
 
 
 def _cycles(kernel: Kernel) -> list[Cycle]:
     return [each for each in kernel.cycles if each.column == kernel.temporal_terms[0].columns[0]]
-
-
-def _bins(cycle: Cycle, X: Floats) -> Indices:
-    return (np.nan_to_num(cycle.phase(X)) * _PHASES + 0.25).astype(np.intp) % _PHASES
 
 
 def _shrunk(medians: Floats, counts: Array) -> Floats:

@@ -6,18 +6,15 @@ Thursday or the last Monday of a month.
 """
 
 import calendar
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from steadfit._data.columns import Column
 from steadfit._linalg.backend import Array, Floats, Indices
-from steadfit._model import priors
-from steadfit._model.calendar import YEAR, Cycle, dates, local_time
+from steadfit._model.calendar import Cycle, dates, local_time
 from steadfit._model.expansion import Expansion
-from steadfit._model.priors import Offsets, Prior
 from steadfit._model.summaries import TermSummary
 from steadfit._model.terms.temporal import AMPLITUDE, TemporalTerm
 from steadfit._model.timeline import Timeline
@@ -26,19 +23,12 @@ DATE, WEEKEND, NTH_WEEKDAY, LAST_WEEKDAY = range(4)
 _SHAPE = 4, 12, 35  # a holiday's rule is its kind, its month and a day of it, in one number
 _WEEKS = "first", "second", "third", "fourth", "fifth"
 _RULES = slice(AMPLITUDE + 1, None)  # among the features
-_VARIANCE_STD = 0.5  # of its logarithm; the tuner's rows hold few events
-
-
-def is_calendar(cycle: Cycle) -> bool:
-    return cycle.length == YEAR and cycle.zone is not None
 
 
 def rules_of(timeline: Timeline, cycle: Cycle, X: Floats) -> Indices:
     """Return, for each kind of rule in a cycle, the one that each row meets or −1."""
-    if not is_calendar(cycle):
-        steps = round(cycle.length / timeline.step)
-        # A quarter keeps times on the hour, and on the half hour, clear of the steps' edges.
-        return (np.nan_to_num(cycle.phase(X)) * steps + 0.25).astype(np.intp)[None] % steps
+    if not cycle.is_calendar_year:
+        return cycle.bins(X, round(cycle.length / timeline.step))[None]
     month, day, length, weekday = dates(local_time(X[:, cycle.column], cycle.zone or ""))
     days = np.array([day, day, day // 7 * 7 + weekday, weekday])
     rules = np.ravel_multi_index((np.arange(len(days))[:, None], month % 12, days), _SHAPE)
@@ -50,6 +40,7 @@ def rules_of(timeline: Timeline, cycle: Cycle, X: Floats) -> Indices:
 @dataclass(frozen=True)
 class Event(TemporalTerm):
     kind = "event"
+    variance_std = 0.5  # the tuner's rows hold few events
     cycle: Cycle
     rules: Indices
 
@@ -63,15 +54,15 @@ class Event(TemporalTerm):
 
     @property
     def component(self) -> str:
-        return "holidays" if is_calendar(self.cycle) else "season"
+        return "holidays" if self.cycle.is_calendar_year else "season"
 
     @property
     def seasons(self) -> tuple[Cycle, ...]:
-        return () if is_calendar(self.cycle) else (self.cycle,)
+        return () if self.cycle.is_calendar_year else (self.cycle,)
 
     @property
     def width(self) -> int:
-        return _RULES.start + (_SHAPE[0] if is_calendar(self.cycle) else 1)
+        return _RULES.start + (_SHAPE[0] if self.cycle.is_calendar_year else 1)
 
     def features(self, X: Array, expanded: Array = None) -> Array:
         found, rules = super().features(X), rules_of(self.timeline, self.cycle, X).T
@@ -88,20 +79,11 @@ class Event(TemporalTerm):
     def stationary(self, a: Floats, b: Floats) -> Floats:
         return self.size * (a[_RULES] == b[_RULES]).sum(axis=0, dtype=np.int8)
 
-    def changes(self, a: Floats, b: Floats) -> Iterator[Floats]:
-        yield self.stationary(a, b)
-
-    def priors(self) -> dict[str, Prior]:
-        return {"variance": priors.independent(1, _VARIANCE_STD)}
-
-    def moved(self, offsets: Offsets) -> Self:
-        return replace(self, size=self.size * np.exp(offsets["variance"]).item())
-
     def describe(
         self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats
     ) -> list[TermSummary]:
         names, std = (columns[self.cycle.column].name,), unit * self.size**0.5
-        if not is_calendar(self.cycle):
+        if not self.cycle.is_calendar_year:
             period = self.length(columns, self.cycle.length)
             return [
                 TermSummary(
@@ -111,10 +93,6 @@ class Event(TemporalTerm):
         rules: Any = np.transpose(np.unravel_index(self.rules, _SHAPE)).tolist()
         days = tuple(_spelled(*rule) for rule in rules if rule[0] != WEEKEND)
         return [TermSummary("holidays", names, {"std": std, "days": days})]
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        return super().from_record(record | {"cycle": Cycle(**record["cycle"])})
 
 
 def _spelled(kind: int, month: int, day: int) -> str:

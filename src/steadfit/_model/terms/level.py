@@ -1,21 +1,16 @@
 """A level for each sensor that changes at given times: k(x, x′) = v within a segment, else 0."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from steadfit._data.columns import Column
 from steadfit._linalg.backend import Array, Floats, Indices
-from steadfit._model import priors
 from steadfit._model.expansion import Expansion
-from steadfit._model.priors import Offsets, Prior
 from steadfit._model.summaries import TermSummary
 from steadfit._model.terms.temporal import AMPLITUDE, TIME, TemporalTerm
 from steadfit._model.timeline import Places, Timeline
-
-_VARIANCE_STD = 1.0  # of its logarithm; the tuner's rows span few of the changes
 
 
 @dataclass(frozen=True)
@@ -23,6 +18,7 @@ class Level(TemporalTerm):
     """`breaks` are where the level changes, in rising order."""
 
     kind = "level"
+    variance_std = 1.0  # the tuner's rows span few of the changes
     breaks: Places
     jump_variance: float
     """The mean square of the changes."""
@@ -51,15 +47,6 @@ class Level(TemporalTerm):
 
     def stationary(self, a: Floats, b: Floats) -> Floats:
         return np.full(np.broadcast_shapes(a[TIME].shape, b[TIME].shape), self.size)
-
-    def changes(self, a: Floats, b: Floats) -> Iterator[Floats]:
-        yield self.stationary(a, b)
-
-    def priors(self) -> dict[str, Prior]:
-        return {"variance": priors.independent(1, _VARIANCE_STD)}
-
-    def moved(self, offsets: Offsets) -> Self:
-        return replace(self, size=self.size * np.exp(offsets["variance"]).item())
 
     def describe(
         self, columns: tuple[Column, ...], expansion: Expansion, unit: float, coef: Floats

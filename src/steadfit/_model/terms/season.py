@@ -3,7 +3,7 @@
     k(x, x′) = v exp(−|t − t′| / ℓ) Σₖ wₖ cos 2πk(φ − φ′),      wₖ ∝ ((κ² + 1)/(κ² + k²))ᵖ + ε.
 
 That is a Matérn kernel on the circle, without its constant and with a learned smoothness p. The
-floor ε gives single phases a value of their own, as holidays need. Phases are rounded to a fine
+floor ε gives single phases a value of their own. Phases are rounded to a fine
 grid, so that the sum is looked up in a table.
 """
 
@@ -18,7 +18,7 @@ from scipy.fft import irfft
 from steadfit._data.columns import Column
 from steadfit._linalg.backend import Array, Floats, Mask
 from steadfit._model import priors
-from steadfit._model.calendar import DAY, YEAR, Cycle
+from steadfit._model.calendar import DAY, Cycle
 from steadfit._model.expansion import Expansion
 from steadfit._model.priors import Offsets, Prior
 from steadfit._model.summaries import TermSummary
@@ -57,7 +57,7 @@ class Season(TemporalTerm):
         shared: bool = False,
     ) -> Self:
         """`shape` is κ, p and ε. Regular times allow harmonics up to their Nyquist frequency."""
-        length = 365 * DAY if cycle.length == YEAR and cycle.zone is not None else cycle.length
+        length = 365 * DAY if cycle.is_calendar_year else cycle.length
         steps = max(round(length / timeline.step), 2)
         count = steps // 2 if timeline.regular else max(steps // 2, _SCATTERED_HARMONICS)
         harmonics = np.arange(1, min(count, _MOST_HARMONICS) + 1)
@@ -180,7 +180,3 @@ class Season(TemporalTerm):
         }
         names = (columns[index].name for index in self.columns[: 1 if self.shared else None])
         return [TermSummary("season", tuple(names), learned)]
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        return super().from_record(record | {"cycle": Cycle(**record["cycle"])})

@@ -10,15 +10,16 @@ amplitude, and 0 for a row without a time or of a sensor that was never seen.
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from steadfit._data.columns import Column
 from steadfit._linalg.backend import Array, Floats, Indices
-from steadfit._model.calendar import duration
+from steadfit._model.calendar import Cycle, duration
+from steadfit._model.priors import Offsets, Prior, independent
 from steadfit._model.terms.base import Derivatives, KernelTerm
 from steadfit._model.timeline import Timeline
 
@@ -35,6 +36,8 @@ _NEGLIGIBLE = 60.0  # exp(−x) beyond is as good as zero, and its powers would 
 class TemporalTerm(KernelTerm):
     """`size` is k(x, x) at amplitude 1. A `shared` term is the same for all the sensors."""
 
+    variance_std: ClassVar[float]
+    """The prior deviation of log `size`, for a kind that has no other parameter."""
     timeline: Timeline
     size: float
     shared: bool
@@ -53,9 +56,15 @@ class TemporalTerm(KernelTerm):
     def stationary(self, a: Floats, b: Floats) -> Floats:
         """Return k within a segment at amplitude 1, for features that broadcast."""
 
-    @abstractmethod
     def changes(self, a: Floats, b: Floats) -> Iterator[Floats]:
         """Yield the derivative of `stationary` in each parameter, in the order of the priors."""
+        yield self.stationary(a, b)
+
+    def priors(self) -> dict[str, Prior]:
+        return {"variance": independent(1, self.variance_std)}
+
+    def moved(self, offsets: Offsets) -> Self:
+        return replace(self, size=self.size * np.exp(offsets["variance"]).item())
 
     @property
     def fades(self) -> bool:
@@ -123,6 +132,8 @@ class TemporalTerm(KernelTerm):
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         record = record | {"timeline": Timeline(**record["timeline"])}
+        if "cycle" in record:
+            record["cycle"] = Cycle(**record["cycle"])
         return cls(*(record[each.name] for each in fields(cls)))
 
 

@@ -70,7 +70,9 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
         else:
             cycles = tuple(cycle_of(timeline, column, p) for p in (periods or {}).get(index, ()))
             _refuse_unseen(timeline, column, cycles)
-        if len(columns) - len(timeline.sensor_columns) > _FEW_COLUMNS or not (cycles or alone):
+        if not (is_date or cycles):
+            remembers = counts and _is_rough(partial, _SIGNIFICANT + (not alone))
+        elif len(columns) - len(timeline.sensor_columns) > _FEW_COLUMNS or not (cycles or alone):
             # Beside other columns, the usual model does well with a smooth effect of the time.
             residual = rows.y[order] - fit(X)
             for cycle in cycles:
@@ -78,8 +80,6 @@ def find_series(rows: Block, columns: tuple[Column, ...], periods: Periods) -> S
             remembers = (is_date or counts) and _is_correlated(residual)
         else:
             remembers = bool(cycles) or _is_correlated(partial)
-        if not (is_date or cycles):
-            remembers = counts and _is_rough(partial, _SIGNIFICANT + (not alone))
         if cycles or remembers:
             return Series(timeline, cycles, automatic or bool(cycles), bool(remembers))
     return None

@@ -5,7 +5,7 @@ from scipy.special import bdtrc
 
 from steadfit._linalg.backend import Floats, Indices
 from steadfit._model.calendar import DAY, Cycle
-from steadfit._model.terms.event import DATE, WEEKEND, Event, is_calendar, rules_of
+from steadfit._model.terms.event import DATE, WEEKEND, Event, rules_of
 from steadfit._model.timeline import Timeline
 from steadfit._tuning.series.profiles import running_median, typical
 
@@ -21,7 +21,7 @@ def find_events(
     timeline: Timeline, cycle: Cycle, X: Floats, y: Floats
 ) -> tuple[list[Event], Floats]:
     """Return their term, if there are any, and their effect at each of these ordered rows."""
-    holidays = is_calendar(cycle)
+    holidays = cycle.is_calendar_year
     if not timeline.regular or (
         abs(timeline.step / DAY - 1) > _DAILY
         if holidays
