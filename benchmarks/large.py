@@ -5,13 +5,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.exact import BANDWIDTH, RIDGE, SIGMA, data
-from benchmarks.harness import SHARED, header, isolated, row, timed, use_shared, watched
+from benchmarks.harness import header, isolated, row, timed, use_shared, watched
 from steadfit import RobustKernelRegressor
 from steadfit._linalg.threads import own_threads, parallel_map
 from steadfit._solvers import streaming
@@ -46,20 +45,6 @@ def fixed():
         row(label, *(f"{value:.4g}" for value in isolated(fit_half_million, name)))
 
 
-def million():
-    from lightgbm import LGBMRegressor
-
-    X, y, _ = data(1_000_000, 10)
-    header("1,000,000 × 10", "seconds", "L2 risk")
-    for label, model, order in [
-        ("steadfit", RobustKernelRegressor(), slice(None)),
-        ("steadfit, rows sorted by target", RobustKernelRegressor(), np.argsort(y)),
-        ("LightGBM", LGBMRegressor(objective="l1", n_estimators=500, verbose=-1), slice(None)),
-    ]:
-        rows = X[order], y[order]
-        row(label, timed(lambda model=model, rows=rows: model.fit(*rows))[0], risk(model, 10))
-
-
 def fit_memory_map(folder, rows):
     X, y = (np.load(Path(folder, f"{name}.npy"), mmap_mode="r")[:rows] for name in "Xy")
     seconds, megabytes, model = watched(lambda: RobustKernelRegressor().fit(X, y))
@@ -77,25 +62,24 @@ def mapped():
 
 def tables():
     use_shared("yardstick")
-    import peers
-    import problems
+    import large
 
-    header("table", "rows", "solver", "centres", "MAE ÷ LightGBM's", "seconds", "its tuning, s")
-    ratios = []
-    for name in problems.TABLES:
-        table = pd.read_csv(SHARED / "data" / f"{name}.csv")
-        if len(table) <= 8000:
-            continue
-        rng, n = np.random.default_rng(0), int(0.8 * len(table))
-        table = table.iloc[rng.permutation(len(table))]
-        x, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy(float)
-        noisy = y[:n] + 0.1 * y.std() * rng.standard_cauchy(n)
-        p = problems.Problem(x[:n], noisy, x[n:], y[n:], np.abs)
-        seconds, model = timed(lambda p=p: RobustKernelRegressor().fit(p.x, p.y))
-        theirs, prediction = timed(lambda p=p: peers.run(peers.lightgbm, p))
-        ratios.append(p.error(model.predict(p.x_test)) / p.error(prediction))
-        row(name, f"{n:,}", model.solver_, model.n_centers_, ratios[-1], seconds, theirs)
-    row("geometric mean", "", "", "", float(np.exp(np.log(ratios).mean())), "", "")
+    header("table", "rows", "local term", "MAE ÷ LightGBM's", "ours, s", "its tuning, s")
+    found = []
+    for name, (p,) in large.suite().items():
+
+        def ours(p=p):
+            model = RobustKernelRegressor().fit(p.x, p.y)
+            return model, model.outliers_, model.predict_interval(p.x_test), model.predict(p.x_test)
+
+        seconds, (model, *_, prediction) = timed(ours)
+        theirs, boosted = timed(lambda p=p: large.big_lightgbm(p))
+        found.append((p.error(prediction) / p.error(boosted), seconds, theirs))
+        local = any(term.kind.startswith("local") for term in model.terms_)
+        row(name.split("/")[0], f"{len(p.y):,}", "yes" if local else "no", *found[-1])
+    ratios, *times = np.transpose(found)
+    mean = float(np.exp(np.log(ratios.clip(0.2)).mean()))
+    row("geometric mean; total", "", "", mean, *np.sum(times, axis=1).tolist())
 
 
 def kernel_loop():
@@ -173,6 +157,6 @@ def cuda():
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (fixed, million, mapped, kernel_loop, cluster, cuda, tables)}
+    parts = {f.__name__: f for f in (fixed, mapped, kernel_loop, cluster, cuda, tables)}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -15,7 +15,7 @@ from steadfit._data.columns import Column, position
 from steadfit._linalg.backend import Floats
 from steadfit._model.calendar import parse_duration
 from steadfit._model.radial import SHAPES
-from steadfit.losses import LOSSES, Cauchy, Loss, ScaledLoss, with_scale
+from steadfit.losses import LOSSES, Cauchy, KinkedLoss, Loss, ScaledLoss, with_scale
 
 _LONGEST = timedelta.max.total_seconds()
 
@@ -43,6 +43,16 @@ class Options:
     def likelihood(self) -> bool:
         """Whether the loss is left to be the negative log density of the learned noise."""
         return self.kernel is None and self.loss is None and self.kind is Cauchy
+
+    @property
+    def central(self) -> bool:
+        """Whether the curve is the middle of the noise, and no other quantile."""
+        return not isinstance(self.loss, KinkedLoss) or self.loss.level == 0.5
+
+    @property
+    def local(self) -> bool:
+        """Whether a local term may take up what the centres miss."""
+        return self.central and not (self.kernel or self.solver or self.centres)
 
 
 def check(parameters: dict[str, Any], columns: int) -> Options:
@@ -96,8 +106,9 @@ def check(parameters: dict[str, Any], columns: int) -> Options:
         if _is(scale, "theory") and np.isinf(ends).any():
             raise refuse("clip", "finite for loss_scale='theory'")
 
-    if not isinstance(parameters["fit_intercept"], bool | np.bool_):
-        raise refuse("fit_intercept", "True or False")
+    for name in ("fit_intercept", "warm_start"):
+        if not isinstance(parameters[name], bool | np.bool_):
+            raise refuse(name, "True or False")
     solver, centres = choice("solver", ["exact", "nystrom"]), parameters["n_centers"]
     if not (_is(centres, "auto") or (isinstance(centres, Integral) and _positive(centres))):
         raise refuse("n_centers", "'auto' or a positive whole number")

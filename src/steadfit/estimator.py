@@ -18,7 +18,7 @@ from steadfit._data import containers, order
 from steadfit._data.columns import Column
 from steadfit._data.scoring import r_squared
 from steadfit._data.training import training
-from steadfit._fitting import fit_output
+from steadfit._fitting.output import fit_output
 from steadfit._inference import description
 from steadfit._inference.fitted import FittedModel, HeldOutRows
 from steadfit._linalg.backend import namespace
@@ -61,6 +61,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         ``{"time": ["1d", "1w"], "direction": 360}``. A number is in the column's units.
     random_state : int, RandomState or None, default=0
         For sampling rows.
+    warm_start : bool, default=False
+        Whether to keep what the last fit tuned, if the table is much the same as it was.
 
     Attributes
     ----------
@@ -120,6 +122,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         n_centers: str | int = "auto",
         periods: str | Mapping[Any, Any] | None = "auto",
         random_state: int | np.random.RandomState | None = 0,
+        warm_start: bool = False,
     ) -> None:
         self.loss = loss
         self.loss_scale = loss_scale
@@ -132,6 +135,7 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         self.n_centers = n_centers
         self.periods = periods
         self.random_state = random_state
+        self.warm_start = warm_start
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -170,6 +174,9 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         given = {"estimator": self, "X": X, "y": y}
         context.call_on_fit_task_begin(**given)
         models: list[FittedModel] = []
+        previous: dict[str, FittedModel] = {}
+        if self.warm_start and self.__sklearn_is_fitted__():
+            previous = dict(zip(self._predictor.targets, self._predictor.models, strict=True))
 
         def attributes(so_far: Callable[[], FittedModel] | None) -> dict[str, Any] | None:
             if so_far is None or len(models) + 1 < len(data.outputs):
@@ -187,7 +194,8 @@ class RobustKernelRegressor(CallbackSupportMixin, MultiOutputMixin, RegressorMix
             data = training(table, y, sample_weight)
             for index, name in enumerate(data.outputs):
                 rows, limits = data.rows.output(index), data.limits[index]
-                models.append(fit_output(rows, data.columns, options, progress, name, limits))
+                given_rows = rows, data.columns, options, progress, name, limits
+                models.append(fit_output(*given_rows, previous.get(name)))
         for stale in ("coef_", "dual_coef_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         self.__dict__.update(

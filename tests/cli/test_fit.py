@@ -67,6 +67,7 @@ def test_flags_reach_the_estimator(facts, line):
         **{"loss": "huber", "loss_scale": 0.5, "kernel": "laplace", "bandwidth": 3},
         **{"regularization": 1e-3, "clip": (-5, 30), "fit_intercept": False},
         **{"solver": "nystrom", "n_centers": 20, "periods": "auto", "random_state": 4},
+        "warm_start": False,
     }
     assert (target["bandwidth"], target["clip"]) == ({"x": 3}, [-5, 30])
 

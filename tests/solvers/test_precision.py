@@ -86,7 +86,7 @@ def test_a_solver_that_goes_astray_gives_way_to_the_tuners_fit(rng, rows, monkey
     finish = Exact.finish
     monkeypatch.setattr(Exact, "finish", lambda self, point, *rest: finish(self, -point, *rest))
     X, y = noisy_wave(rng, rows)
-    model = RobustKernelRegressor()
+    model = RobustKernelRegressor(solver="exact")
     if rows > 2000:  # the tuner has not seen every row
         with pytest.warns(ConvergenceWarning):
             model.fit(X, y)

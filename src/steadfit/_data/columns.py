@@ -18,8 +18,7 @@ import numpy as np
 
 from steadfit._linalg.backend import Array, Floats, namespace, to_numpy
 
-MAX_LEVELS = 1000
-_FEW_LEVELS = 64
+_FEW_LEVELS, MANY_LEVELS = 64, 200
 
 
 @dataclass(frozen=True)
@@ -105,14 +104,20 @@ def _zone(series: Any) -> str:
 
 
 def learn(surveys: Iterable[Survey]) -> tuple[Column, ...]:
-    """Decide how to read each column. Of very many levels, the rarest are treated as unseen."""
+    """Decide how to read each column.
+
+    Among many levels, one that occurs once is treated as unseen, so that a column of identifiers
+    has none. It is kept if enough others repeat to show how much levels differ.
+    """
     columns = []
     for parts in zip(*surveys, strict=True):
         names, kinds, tallies, zones = zip(*parts, strict=True)
-        counts = sum(tallies, Counter[str]())
-        least = 1 if len(counts) <= _FEW_LEVELS else 2
-        common = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
-        levels = tuple(sorted(level for level in common if counts[level] >= least))
+        counts = Counter[str]()
+        for tally in tallies:
+            counts.update(tally)
+        repeated = [level for level, count in counts.items() if count > 1]
+        few = len(counts) > _FEW_LEVELS and len(repeated) <= MANY_LEVELS
+        levels = tuple(sorted(repeated if few else counts))
         columns.append(Column(names[0], next(filter(None, kinds), "number"), levels, zones[0]))
     return tuple(columns)
 

@@ -128,7 +128,8 @@ def _estimate(
     width = max(int(major.sum()), 1)
     rows = rows._replace(x=np.column_stack([rows.x, fitted + jitter]))
     segments = int(np.clip(_SEGMENTS // width, *_SEGMENT_RANGE))
-    layout = lay_out(rows.x, (*columns, Column("fitted")), segments, np.append(major, True))
+    columns, major = (*columns, Column("fitted")), np.append(major, True)
+    layout = lay_out(rows.x, columns, segments, major, embed=True)
     fitted, recording = fitted + location, spec.recording
     residual = np.clip(spec.transform(rows.y), -1e30, 1e30) - fitted
     inside = recording.inside(rows.y)
@@ -143,9 +144,8 @@ def _estimate(
         (offsets,) = optimiser.offsets()
         noise.update(offsets, fitted, of_fit)
         jacobian = noise.variance_jacobian(offsets)
-        # Fisher's information on the log variance of a Student-t, less what the fit's own masks.
-        variance, df, valid = noise.variance(offsets), noise.noise.df, noise.valid * noise.count
-        share = valid * df / (2 * df + 6) * (variance / (variance + of_fit)) ** 2
+        valid = noise.valid * noise.count
+        share = valid * noise.noise.information(noise.variance(offsets), of_fit)
         gradient, information = noise.score @ jacobian, jacobian.T * share @ jacobian
         if round_ >= _ADAPTING:
             optimiser.update_priors(gradient, information)

@@ -62,6 +62,9 @@ class Components:
             alone = Kernel(kernel.expansion, (term,))
             part = Function(alone, function.centres[:, own], function.dual, np.zeros(0), 0.0)
             yield from self._of_kernel(part, term.columns, X)
+        for sparse in function.sparse:
+            name = self._of_column(*sparse.columns) if sparse.kind == "group" else "local detail"
+            yield name, sparse.posterior(X).mean
 
     def _of_kernel(
         self, part: Function, columns: Indices, X: Floats

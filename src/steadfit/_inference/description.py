@@ -51,6 +51,8 @@ def terms(model: FittedModel) -> list[TermSummary]:
         for summary in found:
             if "std" in summary.parameters:
                 summary.parameters["std"] = None
+    for sparse in model.solution.function.sparse:
+        found += sparse.describe(model.columns, model.spec.transform.unit)
     order = {column.name: index for index, column in enumerate(model.columns)}
     return sorted(found, key=lambda term: [-len(term.columns), *map(order.get, term.columns)])
 

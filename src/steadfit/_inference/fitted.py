@@ -3,23 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from steadfit._data.columns import Column, position
 from steadfit._data.rows.arrays import PART_ROWS, ArrayRows
 from steadfit._data.rows.base import Block
-from steadfit._data.rows.canonical import Sample
+from steadfit._data.rows.canonical import Sample, fingerprint
 from steadfit._inference import series
 from steadfit._inference.importance import blank_variances, importances
-from steadfit._inference.leave_one_out import PosteriorVariance, leave_one_out
-from steadfit._inference.predictive import FLAGGED_SCORE, PredictiveDistribution, fingerprint
+from steadfit._inference.leave_one_out import LeftOut, PosteriorVariance, leave_one_out
+from steadfit._inference.predictive import FLAGGED_SCORE, PredictiveDistribution
 from steadfit._linalg.backend import Array, Floats, is_tensor, to_numpy
 from steadfit._linalg.threads import own_threads
 from steadfit._model.solution import Function, Solution
 from steadfit._model.spec import ModelSpec
 from steadfit._solvers.smoothing import Smoothing
+
+if TYPE_CHECKING:  # it needs scikit-learn, which a stored model does not
+    from steadfit._options import Options
 
 _CALIBRATION_ROWS = 5000
 _SERIES_PART_ROWS = 2**16  # few of a part's rows need the curve, and each call to it has a cost
@@ -29,6 +32,14 @@ class HeldOutRows(NamedTuple):
     y: Floats
     prediction: Floats
     flag: Array
+
+
+class Tuning(NamedTuple):
+    """What the tuner learned, under which options, and for how many readings."""
+
+    spec: ModelSpec
+    options: "Options"
+    observations: float
 
 
 @dataclass
@@ -51,13 +62,18 @@ class FittedModel:
     _importances: Floats | None = None
     smoothing: Smoothing | None = None
     """Of a series. A model file does not hold it."""
+    left_out: LeftOut | None = None
+    """Of a model with sparse terms, for all the sample's rows."""
+    tuning: Tuning | None = None
+    """For a warm start. A model file does not hold it."""
 
     @property
     def predict(self) -> Callable[[Array], Array]:
         """A function of encoded X that holds no training rows, so is light to send to workers."""
         return partial(_predict, self.spec, self.solution.function)
 
-    def _training(self) -> Sample:
+    @property
+    def training(self) -> Sample:
         if self.sample is None:
             raise AttributeError("A fit that is still in progress can only predict.")
         return self.sample
@@ -66,7 +82,7 @@ class FittedModel:
         if self._predictive is None:
             from steadfit._inference.calibration import calibrate  # a stored model needs no tuner
 
-            spec, sample, function = self.spec, self._training(), self.solution.function
+            spec, sample, function = self.spec, self.training, self.solution.function
             with own_threads():
                 mean, variance, posterior = self._leave_one_out()
                 rows, mean = sample.rows.take(slice(len(mean))), spec.centre(mean)
@@ -86,13 +102,13 @@ class FittedModel:
 
     def _leave_one_out(self) -> tuple[Floats, Floats, PosteriorVariance | series.SeriesVariance]:
         if self.smoothing is None:
-            return leave_one_out(self.spec, self.solution, self._training())
-        return series.leave_one_out(self.spec, self.solution, self.smoothing, self._training())
+            return self.left_out or leave_one_out(self.spec, self.solution, self.training)
+        return series.leave_one_out(self.spec, self.solution, self.smoothing, self.training)
 
     def importances(self) -> Floats:
         if self._importances is None:
             with own_threads():
-                rows = self._training().rows
+                rows = self.training.rows
                 self._importances = importances(self.spec, self.solution.function, rows)
         return self._importances
 

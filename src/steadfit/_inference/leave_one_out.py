@@ -11,6 +11,7 @@ multiplied by the sandwich estimate Σ αᵢ² / Σ 1/(dᵢ + vᵢ), so no loss 
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,9 @@ from steadfit._model.solution import Solution
 from steadfit._model.spec import ModelSpec
 from steadfit._solvers.base import floored
 
-_INDUCING_ROWS = 500  # a band costs their square for each row
+_LEAST_RANK, _RANK = 64, 500  # also count the inducing rows; a band costs their square a row
 _STREAMED_ROWS = 3000  # that are left out in turn, of a table that was not solved whole
-_EXACT_ROWS, _RANK, _BASIS_BLOCK = 2500, 500, 100  # sizes of the inverse of C
+_EXACT_ROWS, _BASIS_BLOCK = 2500, 100  # sizes of the inverse of C
 _LEAST_CURVATURE = 1e-5  # of the mean, for rows where the loss is flat or concave
 _VAGUE = 100  # the intercept's prior deviation, over that of a row
 _LEAST_FLATTENING = 0.5  # so that the variance is raised at most fourfold
@@ -56,10 +57,15 @@ class PosteriorVariance:
         return self.gain * self._exact.variance(coordinates, self._padded(basis))
 
 
-def leave_one_out(
-    spec: ModelSpec, solution: Solution, sample: Sample
-) -> tuple[Floats, Floats, PosteriorVariance]:
-    """Return f and its variance without each of the sample's leading rows, and that elsewhere."""
+class LeftOut(NamedTuple):
+    """f and its variance without each of a sample's leading rows, and that variance elsewhere."""
+
+    mean: Floats
+    variance: Floats
+    posterior: PosteriorVariance
+
+
+def leave_one_out(spec: ModelSpec, solution: Solution, sample: Sample) -> LeftOut:
     kernel, fitted, objective = spec.kernel, solution.fitted, replace(spec.objective, clip=None)
     if solution.solver != "exact" or not sample.complete:
         fitted = fitted[:_STREAMED_ROWS]
@@ -76,7 +82,10 @@ def leave_one_out(
     coordinates, basis = kernel.features(rows.x)
     vague = float(spec.fit_intercept * _VAGUE * (kernel.variance + np.median(noise)) ** 0.5)
     posterior = PosteriorVariance(kernel, coordinates, basis, noise * share, vague, 1.0)
-    size = _EXACT_ROWS if len(fitted) <= _EXACT_ROWS else _RANK
+    size, inducing = _EXACT_ROWS if len(fitted) <= _EXACT_ROWS else _RANK, _RANK
+    if solution.solver == "nystrom":  # a curve that few centres resolve has as simple a variance
+        centres = len(solution.function.dual)
+        size, inducing = np.clip([centres, centres // 2], _LEAST_RANK, _RANK).tolist()
     diagonal = posterior.inverse(size if kernel.kernel_terms else _BASIS_BLOCK).diagonal()
     leverage = np.clip(1 - posterior.noise * diagonal, 0, 1 - 1e-9) * share
     # Of several replicates, just one is left out.
@@ -87,14 +96,14 @@ def leave_one_out(
         # Rows that others predict exactly would drag it below what the likelihood itself says.
         sandwich = max(sandwich, 1.0)
 
-    kept, others = slice(_INDUCING_ROWS), slice(_INDUCING_ROWS, 2 * _INDUCING_ROWS)
-    noise = noise[kept] * (min(_INDUCING_ROWS / len(fitted), 1.0) * share)
+    kept, others = slice(inducing), slice(inducing, inducing + _RANK)
+    noise = noise[kept] * (min(inducing / len(fitted), 1.0) * share)
     posterior = PosteriorVariance(kernel, coordinates[kept], basis[kept], noise, vague, 1.0)
     # Rows in a loss's concave tail flatten the objective, which the floor above leaves out.
     gain = sandwich / max(float(second.sum() / curvature.sum()), _LEAST_FLATTENING) ** 2
-    if len(fitted) > _INDUCING_ROWS:
+    if len(fitted) > inducing:
         # Fewer, heavier rows leave wider gaps; the other rows show by how much.
         apparent = np.median(posterior(coordinates[others], basis[others]))
         gain *= float(np.median(variance[others]) / max(apparent, 1e-300))
     posterior = replace(posterior, gain=gain * spec.optimism)
-    return fitted - variance * dual, sandwich * variance, posterior
+    return LeftOut(fitted - variance * dual, sandwich * variance, posterior)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from steadfit._data.rows.base import Block
+from steadfit._data.rows.canonical import fingerprint
 from steadfit._inference.leave_one_out import PosteriorVariance
 from steadfit._inference.series import SeriesVariance
-from steadfit._linalg.backend import Array, Floats, Mask, like, namespace, to_numpy
+from steadfit._linalg.backend import Array, Floats, Indices, Mask, like, namespace, to_numpy
 from steadfit._model.noise import NoiseModel
 from steadfit._model.recording import among
 from steadfit._model.solution import Function
@@ -49,6 +50,9 @@ class PredictiveDistribution:
         runs = (kernel.features(X[run]) for run in kernel.expansion.blocks(X, len(variance.noise)))
         found = [(self.function.at(*seen), variance(*seen)) for seen in runs]
         mean, variances = map(np.concatenate, zip(*found, strict=True))
+        for term in self.function.sparse:
+            own, of_own = term.posterior(X)
+            mean, variances = mean + own, variances * term.uncorrected(of_own) + of_own
         return mean, variances
 
     def interval(self, X: Array, weight: Array, coverage: float, kind: str) -> Array:
@@ -121,9 +125,8 @@ class PredictiveDistribution:
     ) -> tuple[Floats, Floats, Mask]:
         """Return the scores, the f that they are of, and the rows where that is leave-one-out."""
         keys = fingerprint(X, y)
-        place = np.minimum(np.searchsorted(self.fingerprints, keys), len(self.fingerprints) - 1)
+        place, known = self._places(keys)
         mean, variance = self.held_out[place], self.held_out_variance[place]
-        known = self.fingerprints[place] == keys
         if not known.all():
             mean[~known], variance[~known] = self.posterior(X[~known])
         usual = self.noise.typical_weight if weight is None else weight
@@ -145,7 +148,19 @@ class PredictiveDistribution:
         return np.column_stack([prediction, y - prediction, scores, scores > FLAGGED_SCORE])
 
     def flags(self, rows: Block) -> Array:
-        return like(self.scored(*rows.on_host()[:3])[0], rows.y) > FLAGGED_SCORE
+        """The variance of f can only lower a score, so it is found for the rows that need it."""
+        host = rows.on_host()
+        known, far = self._places(fingerprint(host.x, host.y))[1], np.ones(len(host.y), bool)
+        if not known.all():
+            new = host.take(~known)
+            far[~known] = self.scores(new, self.function(new.x), 0.0) > FLAGGED_SCORE
+        far[far] = self.scored(*host.take(far)[:3])[0] > FLAGGED_SCORE
+        return like(far, rows.y) > 0
+
+    def _places(self, keys: NDArray[np.uint64]) -> tuple[Indices, Mask]:
+        """Return where these fingerprints are among the training rows', and which are there."""
+        place = np.minimum(np.searchsorted(self.fingerprints, keys), len(self.fingerprints) - 1)
+        return place, self.fingerprints[place] == keys
 
     def quick_flags(self, precision: str, rows: Block) -> Array:
         """Flag rows of a table so long that the variance of f is slight everywhere."""
@@ -159,19 +174,6 @@ class PredictiveDistribution:
 
 def _levels(coverage: float) -> Floats:
     return np.array([1 - coverage, 1 + coverage]) / 2
-
-
-def fingerprint(X: Floats, y: Floats) -> NDArray[np.uint64]:
-    """Hash each row. Model files store the result, so it must never change."""
-    keys = np.zeros(len(y), dtype=np.uint64)
-    cells = np.vstack([X.T, y], dtype=float) + 0.0
-    cells[np.isnan(cells)] = np.inf
-    factor, shift = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
-    for column in cells.view(np.uint64):
-        keys ^= column
-        keys *= factor
-        keys ^= keys >> shift
-    return keys
 
 
 def _on_host(values: Array) -> Floats:

@@ -19,6 +19,9 @@ from steadfit._model.noise import NoiseModel
 from steadfit._model.recording import Recording
 from steadfit._model.series import SeriesFunction
 from steadfit._model.solution import Function, Solution, Status
+from steadfit._model.sparse.base import SparseTerm
+from steadfit._model.sparse.group import GroupTerm
+from steadfit._model.sparse.local import LocalTerm
 from steadfit._model.spec import ModelSpec
 from steadfit._model.terms.base import KINDS
 from steadfit._model.transform import TargetTransform
@@ -31,10 +34,6 @@ VERSION = 2
 
 _COLUMN = "name", "kind", "levels", "zone"
 _TRANSFORM = "centre", "unit", "curvature", "low", "high"
-_EXPANSION = (
-    *("fill", "ramp_column", "knot", "width", "low", "high"),
-    *("indicator_column", "level", "mean", "placeholder_column", "placeholder"),
-)
 _NOISE = (
     *("df", "wrong_shares", "wrong_distance", "expansion", "slopes", "intercept", "floor"),
     *("weight_power", "typical_weight", "tie_variance", "typical_variance", "fit_variance"),
@@ -57,6 +56,7 @@ _SERIES_POSTERIOR = (
     *("at_rows", "held_out", "trend_places", "of_trend", "volatility"),
 )
 _VOLATILITY = "places", "levels", "profiles"
+_SPARSE: dict[str, type[SparseTerm]] = {GroupTerm.kind: GroupTerm, LocalTerm.kind: LocalTerm}
 _LOSSES: dict[str, type[losses.Loss]] = losses.LOSSES | {"quantile": losses.Quantile}
 
 
@@ -93,7 +93,7 @@ def _model_record(model: FittedModel) -> Record:
     spec, solution, predictive = model.spec, model.solution, model.predictive()
     noise, series = predictive.noise, spec.kernel.timeline is not None
     return {
-        "expansion": _record(spec.kernel.expansion, _EXPANSION),
+        "expansion": spec.kernel.expansion.to_record(),
         "terms": [{"kind": term.kind, **term.to_record()} for term in spec.kernel.terms],
         "transform": _record(spec.transform, _TRANSFORM),
         "loss": _loss_record(spec.loss),
@@ -105,13 +105,14 @@ def _model_record(model: FittedModel) -> Record:
         "support": spec.support,
         "may_interpolate": spec.may_interpolate,
         "function": _record(solution.function, _SERIES_FUNCTION if series else _FUNCTION),
+        "sparse": [{"kind": it.kind, **it.to_record()} for it in solution.function.sparse],
         "row_dual": model.row_dual,
         "status": solution.status.value,
         "solver": solution.solver,
         "steps": solution.steps,
         "objective": solution.objective,
         "posterior": _posterior_record(predictive.posterior_variance),
-        "noise": _record(noise, _NOISE) | {"expansion": _record(noise.expansion, _EXPANSION)},
+        "noise": _record(noise, _NOISE) | {"expansion": noise.expansion.to_record()},
         "held_out": _record(predictive, _HELD_OUT),
         "importances": model.importances(),
     }
@@ -119,8 +120,8 @@ def _model_record(model: FittedModel) -> Record:
 
 def _model(record: Record, columns: tuple[Column, ...]) -> FittedModel:
     terms = tuple(KINDS[term["kind"]].from_record(term) for term in record["terms"])
-    kernel = Kernel(Expansion(*_values(record["expansion"], _EXPANSION)), terms)
-    expansion = Expansion(*_values(record["noise"]["expansion"], _EXPANSION))
+    kernel = Kernel(Expansion.from_record(record["expansion"]), terms)
+    expansion = Expansion.from_record(record["noise"]["expansion"])
     noise = NoiseModel(
         *_values(record["noise"] | {"expansion": expansion}, _NOISE), timeline=kernel.timeline
     )
@@ -150,7 +151,8 @@ def _function(
 ) -> tuple[Function, PosteriorVariance | SeriesVariance]:
     if kernel.timeline is None:
         posterior = PosteriorVariance(kernel, *_values(record["posterior"], _POSTERIOR))
-        return Function(kernel, *_values(record["function"], _FUNCTION)), posterior
+        sparse = tuple(_SPARSE[term["kind"]].from_record(term) for term in record["sparse"])
+        return Function(kernel, *_values(record["function"], _FUNCTION), sparse=sparse), posterior
     function = SeriesFunction(kernel, *_values(record["function"], _SERIES_FUNCTION))
     *values, volatility = _values(record["posterior"], _SERIES_POSTERIOR)
     values.append(Volatility(kernel, *_values(volatility, _VOLATILITY)))

@@ -9,7 +9,8 @@ from steadfit._model.expansion import Expansion
 Record = dict[str, Any]
 
 _NONE = np.zeros(0)
-_NO_PLACEHOLDERS = {"placeholder_column": np.zeros(0, np.intp), "placeholder": _NONE}
+_LATER_FUNCTIONS = {"placeholder_column": np.zeros(0, np.intp), "placeholder": _NONE}
+_LATER_FUNCTIONS |= {"embedded_column": np.zeros(0, np.intp), "frequency": _NONE}
 _EXACT = dict.fromkeys(("placeholders", "below", "above", "ties"), _NONE)
 _RECORDING = _EXACT | {"step": 0.0, "floor": -np.inf, "ceiling": np.inf, "replicate_weight": 0.0}
 
@@ -35,7 +36,7 @@ def _output(old: Record) -> Record:
     degree = 1 if spec["loss"]["class"] in ("Absolute", "Quantile") else 2
     by_row = learned["solver"] == "exact" and "dual_coef" in learned
     return {
-        "expansion": expansion | _NO_PLACEHOLDERS,
+        "expansion": expansion | _LATER_FUNCTIONS,
         "terms": terms,
         "transform": target | {"curvature": target["bend"]},
         "loss": _loss(spec["loss"], learned["loss_scale"]),
@@ -47,6 +48,7 @@ def _output(old: Record) -> Record:
         "support": (-np.inf, np.inf),
         "may_interpolate": True,  # its rows are flagged by their scores alone
         "function": curve | {"coef": curve["coef"][order]},
+        "sparse": [],
         "row_dual": learned["dual_coef"] if by_row else None,
         "status": "converged" if learned["converged"] else "unconverged",
         "solver": learned["solver"],
@@ -96,7 +98,7 @@ def _noise(scatter: Record) -> Record:
         "df": law["freedom"],
         "wrong_shares": (law["below"], law["above"]),
         "wrong_distance": law["reach"],
-        "expansion": expansion | _NO_PLACEHOLDERS,
+        "expansion": expansion | _LATER_FUNCTIONS,
         "slopes": profile["slopes"],
         "intercept": profile["level"],
         "floor": profile["floor"],

@@ -5,13 +5,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from steadfit._data.columns import Column
+from steadfit._data.columns import MANY_LEVELS, Column
 from steadfit._linalg.backend import Floats, Indices, Mask
 from steadfit._model.expansion import FARTHEST, Expansion, without_placeholders
 from steadfit._model.knots import axis
 from steadfit._model.placeholders import placeholders
 
-_MOST_COORDINATES = 16  # of one categorical column
+_MOST_COORDINATES, _MOST_INDICATORS = 16, 1000  # of one categorical column
 _LINE_REACH = 2.5  # ranges of the bulk from its middle; a wild cell counts as no further out
 _DISTANCE_REACH = 1e3  # spreads beyond the outer knots, where every kernel has long vanished
 _SEARCHED_ROWS = 10_000  # for placeholders; a rarer one does no more harm than a wild cell
@@ -24,6 +24,7 @@ class Role(IntEnum):
     BEYOND = 2
     """A half-line that carries on from the first or the last segment."""
     INDICATOR = 3
+    EMBEDDING = 4
 
 
 @dataclass(frozen=True)
@@ -96,25 +97,38 @@ class Layout:
         return replace(self, projection=projection, spread=self.spread * spread)
 
 
+def is_grouping(column: Column) -> bool:
+    """Whether a category has so many levels that their effects should be a sparse term."""
+    return len(column.levels) > MANY_LEVELS
+
+
 def lay_out(
-    X: Floats, columns: tuple[Column, ...], segments: int, major: Mask | None = None
+    X: Floats,
+    columns: tuple[Column, ...],
+    segments: int,
+    major: Mask | None = None,
+    embed: bool = False,
 ) -> Layout:
     """With no segments, numbers stay as they are and missing ones take the median.
 
-    A column that is not `major` gets no coordinate, and of its ramps only the line.
+    A column that is not `major` gets no coordinate, and of its ramps only the line. With
+    `embed`, a grouping column gets an embedding in place of its indicators.
     """
     major = np.ones(len(columns), dtype=bool) if major is None else major
     codes = _placeholders(X[:_SEARCHED_ROWS], columns if segments else ())
     X = without_placeholders(X, *codes)
     ramps: list[tuple[float, ...]] = []  # column, role, knot, width, low, high, length
     indicators: list[tuple[int, float]] = []
+    embedded: list[int] = []
     fill, spread = np.zeros(len(columns)), np.ones(len(columns))
     for index, column in enumerate(columns):
         missing = np.isnan(X[:, index])
         values = np.clip(X[~missing, index], -FARTHEST, FARTHEST)
         if column.kind == "category":
-            levels = np.unique(X[:, index])
-            indicators += [(index, level) for level in levels if level != -1 and len(levels) > 1]
+            if embed and is_grouping(column):
+                embedded += [index] * _MOST_COORDINATES * bool(major[index])
+            else:
+                indicators += [(index, level) for level in _levels(X[:, index], column)]
             continue
         if len(values):
             fill[index] = np.partition(values, len(values) // 2)[len(values) // 2]
@@ -128,12 +142,25 @@ def lay_out(
             ramps += [(index, *ramp) for ramp in (added if major[index] else added[:1])]
     owner, role, knot, width, low, high, length = np.reshape(ramps, (-1, 7)).T.copy()
     marked, level = np.reshape(indicators, (-1, 2)).T.copy()
-    role = np.concatenate([role, np.full(len(level), Role.INDICATOR)]).astype(np.intp)
+    others = np.repeat([Role.INDICATOR, Role.EMBEDDING], [len(level), len(embedded)])
+    role = np.concatenate([role, others]).astype(np.intp)
+    frequency = np.random.default_rng(0).uniform(0, np.pi, _MOST_COORDINATES)
+    embedding = np.array(embedded, np.intp), np.resize(frequency, len(embedded))
     owner, marked, mean = owner.astype(np.intp), marked.astype(np.intp), np.zeros(len(role))
-    expansion = Expansion(fill, owner, knot, width, low, high, marked, level, mean, *codes)
+    expansion = Expansion(
+        fill, owner, knot, width, low, high, marked, level, mean, *codes, *embedding
+    )
     projection, whose = _projection(expansion, length)
     kept = major[whose]
     return Layout(expansion, role, projection[:, kept], whose[kept], spread, segments)
+
+
+def _levels(codes: Floats, column: Column) -> Floats:
+    """Return those that get an indicator: the commonest, with NaN for missing cells."""
+    levels, counts = np.unique(np.where(codes >= len(column.levels), -1, codes), return_counts=True)
+    counts *= (levels != -1) & (len(levels) > 1)
+    common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_INDICATORS)]
+    return levels[np.sort(common)]
 
 
 def hidden(X: Floats, columns: list[int]) -> Floats:
@@ -170,7 +197,7 @@ def _ramps(values: Floats, segments: int) -> tuple[float, list[tuple[float, ...]
 
 
 def _projection(expansion: Expansion, length: Floats) -> tuple[Floats, Indices]:
-    """Give each number one coordinate, and each level its own or a random direction."""
+    """A number or an embedding gets one coordinate, and a level its own or a random direction."""
     numbers, position = np.unique(expansion.ramp_column, return_inverse=True)
     marked, first, counts = np.unique(
         expansion.indicator_column, return_index=True, return_counts=True
@@ -186,4 +213,7 @@ def _projection(expansion: Expansion, length: Floats) -> tuple[Floats, Indices]:
             directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         projection[row : row + count, start : start + width] = directions
         start += width
-    return projection, np.concatenate([numbers, np.repeat(marked, widths)])
+    embedded = expansion.embedded_column
+    own = np.eye(len(projection), len(embedded), len(embedded) - len(projection))
+    projection = np.hstack([projection, own * (2 / _MOST_COORDINATES) ** 0.5])
+    return projection, np.concatenate([numbers, np.repeat(marked, widths), embedded])

@@ -30,6 +30,8 @@ LEAST_VALID_SHARE = 0.1
 LARGEST_LOG_VARIANCE = 25.0  # far above that of the target itself
 _CLUSTER_STD = 0.25  # of log|e| among wrong values of one kind, such as a slipped unit
 _TAIL_RATE = 2.8  # puts the bulk of q's tail around the cluster
+_INITIAL_DF, _INITIAL_WRONG_SHARE, _INITIAL_WRONG_DISTANCE = 3.0, 0.02, 8.0
+_ADDED_DF = 3.0  # of what a fit misses, which on real tables is far from Gaussian
 _NOTABLE_FACTOR = 1.1  # a change of the scale that is worth reporting
 
 
@@ -69,6 +71,17 @@ class NoiseModel:
     blank_variance: Floats = field(default_factory=lambda: np.zeros(0))
     """For each column, what a missing cell or an unseen level adds to the variance of f."""
 
+    @classmethod
+    def initial(cls, expansion: Expansion, variance: float = 1.0) -> Self:
+        """Return a guess of constant variance. Only the expansion's placeholders are used."""
+        constant = expansion.only(np.zeros(len(expansion.mean), dtype=bool))
+        wrong = (_INITIAL_WRONG_SHARE, _INITIAL_WRONG_SHARE), _INITIAL_WRONG_DISTANCE
+        return cls(_INITIAL_DF, *wrong, constant, np.zeros(0), math.log(variance), 0.0)
+
+    def information(self, variance: Floats, fit_variance: Floats) -> Floats:
+        """Return Fisher's on a valid row's log variance, less what the fit's own variance masks."""
+        return self.df / (2 * self.df + 6) * (variance / (variance + fit_variance)) ** 2
+
     def variance(self, X: Array, fitted: Array = None, weight: Array = None) -> Array:
         xp = namespace(X)
         X, parts = like(X, X, "float64"), []
@@ -104,11 +117,11 @@ class NoiseModel:
         """By what factor leave-one-out residuals overstate the variance of the noise."""
         return 1 + self.fit_variance / self.typical_variance
 
-    def scaled(self, factor: float) -> Self:
-        """Return the same noise with `factor` times the variance."""
-        sizes = ("floor", "tie_variance", "typical_variance", "fit_variance")
-        grown = {name: factor * getattr(self, name) for name in sizes}
-        return replace(self, intercept=self.intercept + math.log(factor), **grown)
+    def plus(self, variance: float) -> Self:
+        """Return the noise with a Gaussian of this variance added, which lightens its tails."""
+        typical = self.typical_variance + variance
+        df = max(self.df, _ADDED_DF * variance / typical)
+        return replace(self, df=df, floor=self.floor + variance, typical_variance=typical)
 
     # The rest of the class gives the symbols of objective.py.
 

@@ -1,25 +1,30 @@
 """A function in the kernel's space, and what a solver says of the one that it found."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from steadfit._linalg.backend import Array, Floats, like, namespace, quickest
-from steadfit._linalg.threads import blocks
+from steadfit._linalg.backend import Array, Floats, like, namespace, quickest, to_numpy
+from steadfit._linalg.threads import blocks, parallel_map, slices
 from steadfit._model.kernel import Kernel
+from steadfit._model.sparse.base import SparseTerm
 
-_CACHED_CELLS = 2**17
+_CACHED_CELLS, _SHARED_ROWS = 2**17, 1000
 _GRADIENT_CELLS = 2**19  # longer blocks spread the cost of evaluating the loss
 
 
 @dataclass(frozen=True)
 class Function:
-    """f(x) = k(z(x), centres) · dual + b(x) · coef + intercept, in working units and unclipped."""
+    """f(x) = k(z(x), centres) · dual + b(x) · coef + intercept, in working units and unclipped.
 
+    Calling it adds the `sparse` terms, which its other methods leave out.
+    """
+
+    sparse: tuple[SparseTerm, ...] = field(default=(), kw_only=True)
     kernel: Kernel
     centres: Floats
     dual: Floats
@@ -34,7 +39,13 @@ class Function:
         quick = quickest(X)
         runs = self.kernel.expansion.blocks(quick)
         parts = [self.at(*self.kernel.features(quick[rows]), precision) for rows in runs]
-        return like(namespace(quick).concat(parts), X, "float64")
+        values = like(namespace(quick).concat(parts), X, "float64")
+        for term in self.sparse:
+            values += like(term.posterior(to_numpy(X).astype(float, copy=False)).mean, values)
+        return values
+
+    def in_parallel(self, X: Floats) -> Floats:
+        return np.concatenate(parallel_map(lambda at: self(X[at]), slices(len(X), _SHARED_ROWS)))
 
     def at(self, coordinates: Array, basis: Array, precision: str = "float64") -> Array:
         fitted = basis @ like(self.coef, basis) + self.intercept

@@ -74,8 +74,12 @@ class ModelSpec:
         values = self.transform.inverse(fitted)
         return values if self.bounds is None else namespace(values).clip(values, *self.bounds)
 
-    def with_more_noise(self, factor: float) -> Self:
-        """Return the same model under noise of `factor` times the variance."""
-        loss, ridge = self.loss.in_units(factor**-0.5), self.regularization * factor
-        noise = self.noise.scaled(factor) if self.noise else None
+    def with_more_noise(self, variance: float, factor: float) -> Self:
+        """Add this variance to the noise model or, without one, multiply it by `factor`."""
+        if self.noise is None:
+            loss = self.loss.in_units(factor**-0.5)
+            return replace(self, loss=loss, regularization=self.regularization * factor)
+        noise = self.noise.plus(variance)
+        ridge = self.regularization * noise.regularization(1) / self.noise.regularization(1)
+        loss = noise.loss.in_units(1 / self.transform.unit)
         return replace(self, loss=loss, regularization=ridge, noise=noise)

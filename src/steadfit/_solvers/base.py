@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from steadfit._data.rows.arrays import ArrayRows
 from steadfit._data.rows.base import Block, Rows
+from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats
 from steadfit._model.objective import Objective
 from steadfit._model.solution import Function, Solution, Status
@@ -21,24 +23,37 @@ _DIRECT_STAGES = 5  # of that route: the last ones, with no preparation
 
 @dataclass(frozen=True)
 class Problem:
-    """A specification with its rows, as `ModelSpec.working` gives them."""
+    """A specification with a table of this total `weight`, and a sample of it."""
 
     spec: ModelSpec
-    sample: Block
-    """Rows in random order, in memory."""
-    complete: bool
-    """Whether the sample holds all the rows."""
-    rows: Rows
-    count: int
+    table: Rows
+    weight: float
+    sample: Sample
     warm_start: Function | None
-    """The tuner's own fit. Its centres, if it has any, are the leading rows of the sample."""
-    warm_values: Floats | None
-    """Its values for the sample."""
+    """A fit to start from. The exact solver needs its centres to be the sample's leading rows."""
+    warm_values: Callable[[int], Floats]
+    """Gives its values at so many of those rows."""
     warm_error: float
     local: bool
     """Whether the minimum near the warm start is wanted even if another is lower."""
-    on_step: Callable[[Callable[[], Function]], bool]
+    on_step: Callable[[ModelSpec, Callable[[], Function]], bool]
     """Given a way to the function so far; returns True to stop."""
+
+    @property
+    def count(self) -> int:
+        return self.sample.count
+
+    def leading(self, count: int | None = None) -> Block:
+        """Return the sample's first rows as the objective takes them, standing for all the rows."""
+        whole, rows = self.sample.rows, self.sample.rows.take(slice(count))
+        return self.spec.working(whole.weight.sum() * len(rows.y) / len(whole.y), rows)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """All the rows, as the objective takes them."""
+        if self.sample.complete and not self.table.remote:
+            return ArrayRows.of(self.leading().beside(self.table.device))
+        return self.table.map(partial(self.spec.working, self.weight))
 
 
 class Solver(ABC):
@@ -48,8 +63,6 @@ class Solver(ABC):
     stage: Stage
     learned_tolerance = 1e-4
     """For an objective that was itself estimated, whose last digits mean nothing."""
-    approximation_error = 0.0
-    """The prior variance that the centres miss at a typical row, over that of its noise."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.spec, self.kernel = problem, problem.spec, problem.spec.kernel
@@ -84,7 +97,7 @@ class Solver(ABC):
         return point
 
     def on_step(self, point: Floats) -> bool:
-        return self.problem.on_step(partial(self.function, point))
+        return self.problem.on_step(self.spec, partial(self.function, point))
 
     def solve(self) -> Solution:
         objective = self.spec.objective

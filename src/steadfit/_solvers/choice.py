@@ -1,5 +1,7 @@
 """Which solver a problem gets, and the check of what it returns."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from steadfit._linalg import memory
@@ -8,13 +10,19 @@ from steadfit._model.solution import Solution, Status
 from steadfit._options import Options
 from steadfit._solvers import exact, nystrom
 from steadfit._solvers.base import Problem, Solver
-from steadfit._solvers.primal import Primal
+from steadfit._solvers.primal import Held, Primal
 
-_MOST_EXACT, _ALWAYS_EXACT, _REMOTE_EXACT = 50_000, 12_000, 2000  # rows
-_MOST_CENTRES = 4000
+_SAMPLE_ROWS = 50_000
+# Rows up to which the exact solver is always taken: if there is no local term, and otherwise.
+_ALWAYS_EXACT, _CHEAP_EXACT = 12_000, 2000
+# A local term holds rough detail better than further centres do. They are drawn only if what they
+# miss falls with so high a power of their number that the curve must be smooth.
+_USUAL_CENTRES, _MOST_CENTRES, _SMOOTH_DECAY = 1000, 4000, 2.0
+_WANTING = 2.0  # the degrees of freedom that they miss, over their number
 _ROWS_PER_CENTRE = 6  # with fewer, the exact solver is as quick
 _EXACT_MEMORY_SHARE = 0.45  # for the kernel matrix; its preconditioner needs the rest
 _BYTES_PER_SQUARED_CENTRE = 200
+_SLIGHT_MISS = 0.25  # of the noise's variance, which a robust loss takes in its stride
 _TOLERATED_EXCESS = 0.02  # of the objective: what leaving out redundant centres may cost
 
 
@@ -24,7 +32,7 @@ def sample_size(options: Options, remote: bool) -> int:
         return 10**12
     if options.centres or remote or options.solver == "nystrom":
         return nystrom.rows_held(options.centres or _MOST_CENTRES)
-    return _MOST_EXACT
+    return _SAMPLE_ROWS
 
 
 def require_memory(options: Options, count: int) -> None:
@@ -38,40 +46,60 @@ def require_memory(options: Options, count: int) -> None:
 
 
 def solver_for(problem: Problem, options: Options) -> Solver:
-    """Solve exactly if that is cheap, or if it is affordable and few centres will not do."""
+    """Its problem has more noise than this one if its centres miss much, and the scale is free."""
     if not problem.spec.kernel.kernel_terms:
-        return Primal(problem)
-    if options.solver == "exact":
+        return Primal(problem, Held.of(problem))
+    centres = None if options.solver == "exact" else _centres(problem, options)
+    if centres is None:
         return exact.Exact(problem)
+    if centres.relative > _SLIGHT_MISS and options.loss is None and options.regularization is None:
+        # What the centres cannot express is noise to them, and must not pass for wrong values.
+        spec = problem.spec.with_more_noise(centres.missed, 1 + centres.relative)
+        problem = replace(problem, spec=spec)
+        centres = centres._replace(held=centres.held.under(problem))
+    return nystrom.Nystrom(problem, centres)
+
+
+def _centres(problem: Problem, options: Options) -> nystrom.Centres | None:
+    """Return None to solve exactly: if that is cheap, or affordable and nothing else will do."""
     if options.centres:
-        return nystrom.Nystrom(problem, options.centres, adaptive=False)
-    count, remote = len(problem.sample.y), problem.rows.remote
-    free = memory.available() if count > _REMOTE_EXACT else 2**30
-    affordable = options.solver is None and problem.complete
+        return nystrom.choose_centres(problem, options.centres, adaptive=False)
+    count, remote = len(problem.sample.rows.y), problem.table.remote
+    free = memory.available() if count > _CHEAP_EXACT else 2**30
+    affordable = options.solver is None and problem.sample.complete
     affordable = affordable and Gram.size(count) < _EXACT_MEMORY_SHARE * free
-    if affordable and count <= (_REMOTE_EXACT if remote else _ALWAYS_EXACT):
-        return exact.Exact(problem)
-    affordable = affordable and not remote
+    if affordable and count <= (_CHEAP_EXACT if remote or options.local else _ALWAYS_EXACT):
+        return None
     most = min(_MOST_CENTRES, int((free / _BYTES_PER_SQUARED_CENTRE) ** 0.5))
+    if options.local:
+        few = nystrom.choose_centres(problem, min(_USUAL_CENTRES, most))
+        wanting = few.relative * problem.count > _WANTING * _USUAL_CENTRES
+        if not (wanting and few.decay > _SMOOTH_DECAY):
+            return few
+        del few
+    affordable = affordable and not (remote or options.local)
     most = min(most, count // _ROWS_PER_CENTRE if affordable else count)
-    solver = nystrom.Nystrom(problem, most, adaptive=True)
-    if affordable and len(solver.span.centres) == most:
-        del solver
-        return exact.Exact(problem)
-    return solver
+    centres = nystrom.choose_centres(problem, most)
+    return None if affordable and centres.rank == most else centres
 
 
 def no_worse_than_start(solution: Solution, problem: Problem, options: Options) -> Solution:
     """Return the warm start instead, if its objective is lower and its centres are allowed."""
-    objective, start, values = problem.spec.objective, problem.warm_start, problem.warm_values
-    if start is None or values is None or len(start.dual) > (options.centres or np.inf):
+    objective, start = problem.spec.objective, problem.warm_start
+    if start is None or len(start.dual) > (options.centres or np.inf):
         return solution
     count, norm = len(solution.fitted), start.squared_norm()
-    rows = problem.sample.take(slice(count))
-    rows, values = rows._replace(weight=rows.weight * len(values) / count), values[:count]
+    rows, values = problem.leading(count), problem.warm_values(count)
     before = objective(rows, values, norm)
     magnitude = objective.losses(rows, values).magnitude + objective.regularization * norm
     excess = objective(rows, solution.fitted, solution.squared_norm) - before
+    if len(start.dual) < count and solution.solver == "nystrom":
+        # The start passes through its own rows, as no centres can. The others must favour it too.
+        rest = slice(len(start.dual), None)
+        losses = (
+            objective.losses(rows.take(rest), f[rest]).total for f in (solution.fitted, values)
+        )
+        excess = min(excess, next(losses) - next(losses))
     if excess <= _TOLERATED_EXCESS * magnitude + 1e-20:
         return solution
     solution = solution._replace(function=start, objective=before, squared_norm=norm, fitted=values)

@@ -50,7 +50,7 @@ class Exact(Solver):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.rows, self.count = problem.sample, len(problem.sample.y)
+        self.rows, self.count = problem.leading(), len(problem.sample.rows.y)
         self.learned_tolerance *= max(self.count / _LONG_TABLE, 1)
         self.coordinates, self.basis = self.kernel.features(self.rows.x)
         self.gram = Gram(self.kernel, self.coordinates, self.basis)
@@ -72,7 +72,7 @@ class Exact(Solver):
             return point
         # From the warm start itself, a step's error is a share of the residuals, not of the signal.
         point[: len(start.dual)], point[-1] = start.dual, start.intercept
-        point[self.count : -1], self.stage = self.problem.warm_values, stage
+        point[self.count : -1], self.stage = self.problem.warm_values(self.count), stage
         here = self.evaluate(point)
         self.rebuild(larger=False)
         further = point - self.newton_step(self.fitted(here.gradient), _START_SLACK)

@@ -4,11 +4,14 @@ It is exact for a kernel with basis terms only. The stages run by L-BFGS on rows
 held in memory, preconditioned by their Hessian. `Streaming` then carries the fit to all the rows.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from steadfit._data.rows.base import Block
-from steadfit._linalg.backend import Array, Floats, Indices, like, namespace, to_numpy
+from steadfit._linalg.backend import Array, Floats, like, namespace, to_numpy
 from steadfit._linalg.cholesky import lower_inverse
+from steadfit._linalg.lowrank import LowRank
 from steadfit._linalg.quantiles import typical_size
 from steadfit._linalg.threads import blas_threads
 from steadfit._model.solution import Function, Solution, Status
@@ -24,29 +27,44 @@ _STREAMED_ROUNDING = 0.03  # of the median residual: a kink so rounded changes n
 _SINGLE_ROUNDING = 0.05  # of the median residual: too little to move a score
 
 
+class Held(NamedTuple):
+    """The sample's leading rows, on the table's device, with their features."""
+
+    rows: Block
+    warm_values: Array | None
+    coordinates: Array
+    basis: Array
+
+    @classmethod
+    def of(cls, problem: Problem, most: int | None = None) -> Self:
+        rows, values = problem.leading(most).beside(problem.table.device), None
+        if problem.warm_start is not None:
+            values = like(problem.warm_values(len(rows.y)), rows.y)
+        return cls(rows, values, *problem.spec.kernel.features(rows.x))
+
+    def under(self, problem: Problem) -> Self:
+        """Return the same rows for a problem that differs only in its noise."""
+        return self._replace(rows=problem.leading(len(self.rows.y)).beside(self.rows.y))
+
+
 class Primal(Solver):
+    """`low_rank` has the rows that are centres, and the whitened features that they give."""
+
     name = "exact"
 
-    def __init__(self, problem: Problem, rows_held: int | None = None) -> None:
+    def __init__(self, problem: Problem, held: Held, low_rank: LowRank | None = None) -> None:
         super().__init__(problem)
-        held, values = problem.sample.take(slice(rows_held)), problem.warm_values
-        self.streamed = not problem.complete or len(held.y) < len(problem.sample.y)
-        held = held._replace(weight=held.weight * len(problem.sample.y) / len(held.y))
-        self.rows: Block = held.beside(problem.rows.device)
-        self.warm_values = None if values is None else like(values[:rows_held], self.rows.y)
-        coordinates, basis = self.kernel.features(self.rows.x)
-        pivots, factor = self.choose_centres(coordinates)
+        self.rows, self.warm_values, coordinates, basis = held
+        count, sample = len(self.rows.y), problem.sample
+        self.streamed = not sample.complete or count < len(sample.rows.y)
+        pivots, factor, *_ = low_rank or (np.zeros(0, np.intp), coordinates[:, :0])
         with blas_threads(len(pivots)):
             whitener = lower_inverse(factor[pivots])
         self.span = Span(self.spec, to_numpy(coordinates[pivots]), whitener, basis)
         self.columns = (factor, self.span.padded(basis))
         # Fewer rows call for more regularisation, by the ratio of the counts.
-        self.held_ridge = self.ridge * (problem.count / len(held.y) if self.streamed else 1)
+        self.held_ridge = self.ridge * (problem.count / count if self.streamed else 1)
         self.age = np.inf
-
-    def choose_centres(self, coordinates: Array) -> tuple[Indices, Array]:
-        """Return the rows that are centres, and the whitened features that they give all rows."""
-        return np.zeros(0, dtype=np.intp), coordinates[:, :0]
 
     def fitted(self, point: Floats) -> Array:
         parts = np.split(point, [len(self.span.centres)])
@@ -111,7 +129,7 @@ class Primal(Solver):
         solution = Solution(
             function, status, self.name, self.steps, objective, norm, to_numpy(fitted)
         )
-        if self.problem.complete:
+        if self.problem.sample.complete:
             return solution
         # Single precision is tried on the rows' own device, where it may be coarser, as TF32 is.
         rounding = np.abs(to_numpy(function(self.rows.x, "float32") - fitted)).max()

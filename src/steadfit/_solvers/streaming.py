@@ -108,15 +108,20 @@ class Streaming:
     ) -> tuple[Floats, Status]:
         """Descend on ever more of the rows. `tolerance` holds where passes are cheap."""
         objective, total = self.stage.objective, self.problem.count
-        share, cheap = len(self.held.y) / total, total * self.span.size < CHEAP_PASS
+        # The last digits of an objective that was itself estimated are worth nothing.
+        cost = total * self.span.size / max(CHEAP_PASS, 1)
+        cheap = cost < 1 and self.problem.spec.noise is None
+        share = len(self.held.y) / total
         levels = next(k for k in count() if share * _THINNING ** (k + 1) > _WORTH_THINNING)
         for self.stride in (_THINNING**k for k in range(levels, -1, -1)):
             self.ridge = objective.regularization * self.stride
             self.inverse = InverseHessian(self.hessian, self.ridge, self.span.penalised)
             enough = statistical_tolerance(self.span, total / self.stride)
+            enough *= 1 if cheap else min(cost, 1)
             enough = tolerance if cheap and not objective.rounding else max(tolerance, enough)
             if not cheap:
-                self.rounding_error = self.single_precision_error(point)
+                self.rounding_error = self.single_precision_error(point) / min(cost, 1) ** 2
+            if cost >= 1:
                 self.draw_next()
             for most in (_PATIENCE, MOST_STEPS):
                 point, status, steps, scale = minimise(self, point, enough, most, on_step, scale)

@@ -1,6 +1,6 @@
 """Which rows the tuner looks at, in blocks that it treats as independent of each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,8 +13,8 @@ from steadfit._model.recording import Recording
 from steadfit._model.timeline import Timeline
 
 BLOCK_ROWS = 2000
-_NEIGHBOURHOOD_ROWS = 1000
-_MOST_NEIGHBOURHOODS = 8  # two, and a quarter of those that there are
+_LONG_TABLE, _RANDOM_ROWS, _NEIGHBOURHOOD_ROWS = 2500, 1500, 500
+_NEIGHBOURHOODS, _GROWTH, _MOST_NEIGHBOURHOODS = 3, 0.35, 20  # grow as this power of the rows
 _HALVED_ROWS, _SPLIT_ROWS = 375, 750  # from which a table is halved, and split further
 _BOUNDED = 1e3  # only such functions are centred: one wild cell would move a line's mean
 
@@ -49,6 +49,11 @@ class TuningRows:
             X, rows.y, rows.weight, expanded, layout.centred(mean), recording, large, timeline
         )
 
+    def with_rows(self, rows: Block, large: list[Indices]) -> Self:
+        """Return other rows under the same layout, which stays centred as it is."""
+        X, expanded = self.layout.expansion.cells(rows.x), self.layout.expansion(rows.x)
+        return replace(self, X=X, y=rows.y, weight=rows.weight, expanded=expanded, large=large)
+
     def with_whole_lines(self) -> Self:
         """Return the same rows, with each straight line carried on beyond the farthest of them."""
         layout = self.layout.reaching(self.X)
@@ -60,18 +65,18 @@ class TuningRows:
         return self.expanded @ self.layout.projection
 
 
-def tuning_rows(sample: Block, layout: Layout) -> tuple[Block, list[Indices]]:
+def tuning_rows(sample: Block, layout: Layout, count: int) -> tuple[Block, list[Indices]]:
     """Return rows and their blocks: one of random rows, then whole neighbourhoods of the others.
 
-    The first shows the broad shape. The others show the detail that only all the rows resolve.
+    The first shows the broad shape. The others show the detail that only all the rows resolve,
+    and there are more of them the more rows the whole table has, which is `count`.
     """
-    chosen, rest = [np.arange(min(len(sample.y), BLOCK_ROWS))], sample.x[BLOCK_ROWS:]
-    if len(rest) >= _NEIGHBOURHOOD_ROWS / 2:
-        runs = layout.expansion.blocks(rest)
-        points = np.concatenate([layout.expansion(rest[run]) @ layout.projection for run in runs])
-        groups = sorted(map(np.sort, neighbourhoods(points, _NEIGHBOURHOOD_ROWS)), key=min)
-        count = min(2 + len(groups) // 4, _MOST_NEIGHBOURHOODS)
-        chosen += [BLOCK_ROWS + group for group in groups[:count]]
+    if len(sample.y) <= _LONG_TABLE:
+        return sample.take(slice(BLOCK_ROWS)), [np.arange(min(len(sample.y), BLOCK_ROWS))]
+    points = layout.expansion.projected(sample.x[_RANDOM_ROWS:], layout.projection)
+    groups = sorted(map(np.sort, neighbourhoods(points, _NEIGHBOURHOOD_ROWS)), key=min)
+    most = min(round(_NEIGHBOURHOODS * (count / _LONG_TABLE) ** _GROWTH), _MOST_NEIGHBOURHOODS)
+    chosen = [np.arange(_RANDOM_ROWS), *(_RANDOM_ROWS + group for group in groups[:most])]
     ends = np.cumsum([len(block) for block in chosen])
     return sample.take(np.concatenate(chosen)), np.split(np.arange(ends[-1]), ends[:-1])
 
@@ -83,7 +88,7 @@ def schedule(large: list[Indices]) -> list[tuple[int, int]]:
     more rows there are, the less it matters that such blocks are blind to each other.
     """
     if len(large) > 1:
-        return [(250, 8), (500, 4), (_NEIGHBOURHOOD_ROWS, 2)]
+        return [(250, 9), (_NEIGHBOURHOOD_ROWS, 4)]
     if len(large[0]) >= _SPLIT_ROWS:
         return [(500, 13), (1000, 2), (BLOCK_ROWS, 2)]
     if len(large[0]) >= _HALVED_ROWS:

@@ -8,7 +8,7 @@ import numpy as np
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
-from steadfit._linalg.backend import Floats, Mask
+from steadfit._linalg.backend import Floats, Indices, Mask
 from steadfit._linalg.quantiles import quantile
 from steadfit._model.calendar import Cycle, angle_columns
 from steadfit._model.layout import hidden, lay_out, spreads
@@ -30,6 +30,7 @@ _AMPLE_SEGMENTS, _NARROW_SEGMENTS = 16, 64  # for each column, but for all of a 
 _SEGMENT_ROWS = 6
 _SCREENED_ROWS = 10_000
 _MOST_SEARCHES = 4
+_SELECTION_BLOCKS = 2  # of the tuning rows; only the winner goes on to the others
 _CROWDED = 0.25  # with this share of the columns in, widening by steps saves nothing
 # How many idle columns may be let in. A search soon sees through those that pass the first screen
 # by resembling a real effect, but not those that resemble the very noise it has left.
@@ -48,11 +49,15 @@ def tune_default(
     first = rows.take(slice(BLOCK_ROWS))
 
     def searched(rows: Block, family: NoiseFamily) -> Search:
-        search = _screened(columns, recording, intercept, cycles, on_round, rows, family).winner()
+        given = columns, recording, intercept, cycles, on_round, rows, family, sample.count
+        selection, (all_rows, large) = _screened(*given)
+        search = selection.winner()
+        if len(all_rows.y) > len(search.X):
+            search = search.extended(search.data.with_rows(all_rows, large))
         search.run(on_round, LATER_STAGES)
         return search
 
-    if isinstance(options.loss, KinkedLoss) and options.loss.level != 0.5:
+    if isinstance(options.loss, KinkedLoss) and not options.central:
         # A quantile curve has the shape of the noise as well as that of the median.
         median = searched(first, NoiseFamily(waves=_VARIANCE_WAVES))
         rows = first._replace(y=first.y + _quantile_shift(median, options.loss.level))
@@ -114,21 +119,25 @@ def _screened(
     on_round: Callable[[], bool],
     rows: Block,
     family: NoiseFamily,
-) -> Selection:
+    table_rows: int,
+) -> tuple[Selection, tuple[Block, list[Indices]]]:
     """In a wide table, add columns to the distance until the residuals depend on no other.
 
     If they depend a little on many, all the columns are tried too, and held-out errors decide.
+    Also return the tuning rows with their blocks, of which the selection sees the first few.
     """
 
-    def searched(major: Mask) -> Selection:
+    def searched(major: Mask) -> tuple[Selection, tuple[Block, list[Indices]]]:
         count, X = int(major.sum()), hidden(rows.x, angle_columns(rows.x, cycles))
         if count <= _SEGMENTS:
-            layout = lay_out(X, columns, segments_for(count, len(X)), major)
+            layout = lay_out(X, columns, segments_for(count, len(X)), major, embed=True)
         else:
-            layout = lay_out(X, columns, 0)
+            layout = lay_out(X, columns, 0, embed=True)
             layout = layout.in_units(spreads(X, layout))
-        data = TuningRows.of(*tuning_rows(rows, layout), layout, recording)
-        return Selection.open(data, family, intercept, cycles, on_round)
+        chosen, large = tuning_rows(rows, layout, table_rows)
+        first = large[:_SELECTION_BLOCKS]
+        data = TuningRows.of(chosen.take(np.concatenate(first)), first, layout, recording)
+        return Selection.open(data, family, intercept, cycles, on_round), (chosen, large)
 
     width, everything = len(columns), np.ones(len(columns), dtype=bool)
     if width * _AMPLE_SEGMENTS <= _SEGMENTS:
@@ -136,7 +145,7 @@ def _screened(
     major, diffuse = first_columns(rows.x, rows.y, columns), False
     for _ in range(_MOST_SEARCHES):
         narrow = searched(major)
-        p_values, curvatures = screen(narrow.search.X, narrow.search.rows.misfit, columns)
+        p_values, curvatures = screen(narrow[0].search.X, narrow[0].search.rows.misfit, columns)
         added = ~major & (p_values < _LATER_ADMITTED / width)
         major = major | added
         diffuse = diffuse or is_diffuse(curvatures[~major])
@@ -145,7 +154,7 @@ def _screened(
     if not diffuse:
         return narrow
     candidates = narrow, searched(everything)
-    errors = [_expected_errors(each.search)[:BLOCK_ROWS] for each in candidates]
+    errors = [_expected_errors(each.search)[each.search.large[0]] for each, _ in candidates]
     loss = Cauchy(float(np.median(np.abs(errors))) or 1.0)
     return candidates[int(np.argmin([loss.rho(each).sum() for each in errors]))]
 

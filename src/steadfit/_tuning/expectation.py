@@ -60,8 +60,10 @@ class Responsibilities(NamedTuple):
     log_density: Floats
 
 
-def expectation(noise: NoiseModel, rows: HeldOut) -> tuple[NoiseModel, Responsibilities]:
-    """Re-estimate ν, π and q by EM, and weigh each row."""
+def expectation(
+    noise: NoiseModel, rows: HeldOut, learn: bool = True
+) -> tuple[NoiseModel, Responsibilities]:
+    """Re-estimate ν, π and q by EM if they are to be learned, and weigh each row."""
     own = rows.variance[:, None] * np.exp(_LOG_VARIANCES)
     total = rows.fit_variance[:, None] + own
     square = np.clip(rows.residual, -FAR, FAR)[:, None] ** 2 / total
@@ -74,7 +76,14 @@ def expectation(noise: NoiseModel, rows: HeldOut) -> tuple[NoiseModel, Responsib
     wrong = model.wrong_density(error, noise.wrong_distance)
     wrong[cut] *= _ROOT_TWO_PI * np.sqrt(rows.variance[cut]) / rows.jacobian[cut]
 
-    best, shares, is_wrong, density = _mixture(gaussians @ _MIXTURES.T, wrong, noise, rows)
+    if learn:
+        best, shares, is_wrong, density = _mixture(gaussians @ _MIXTURES.T, wrong, noise, rows)
+    else:
+        best, shares = int(np.abs(_DFS - noise.df).argmin()), noise.wrong_shares
+        wrong *= np.take(shares, rows.error > 0)
+        density = max(1 - sum(shares), LEAST_VALID_SHARE) * gaussians @ _MIXTURES[best]
+        density += wrong + 1e-300
+        is_wrong = wrong / density
     # Each Gaussian's responsibility for the row, over its total variance.
     weights = gaussians * _MIXTURES[best]
     weights *= ((1 - is_wrong) / (weights.sum(axis=1) + 1e-300))[:, None] / total
@@ -86,14 +95,10 @@ def expectation(noise: NoiseModel, rows: HeldOut) -> tuple[NoiseModel, Responsib
     left = (weights * own).sum(axis=1) + is_wrong + 1e-300
     left[cut] = np.maximum(1 - curvature[cut] * rows.fit_variance[cut], left[cut])
     shift[cut] = slope / (curvature[cut] + 1e-300) - rows.residual[cut]
-    noise = replace(
-        noise,
-        df=float(_DFS[best]),
-        wrong_shares=shares,
-        wrong_distance=wrong_distance(
-            error, is_wrong, rows.replicates * (1 - is_wrong) * (error != 0), noise.tie_variance
-        ),
-    )
+    if learn:
+        usual = rows.replicates * (1 - is_wrong) * (error != 0)
+        distance = wrong_distance(error, is_wrong, usual, noise.tie_variance)
+        noise = replace(noise, df=float(_DFS[best]), wrong_shares=shares, wrong_distance=distance)
     return noise, Responsibilities(1 - is_wrong, curvature / left, shift, score, np.log(density))
 
 

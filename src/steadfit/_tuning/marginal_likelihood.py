@@ -10,6 +10,7 @@ from steadfit._linalg.backend import Floats
 from steadfit._linalg.cholesky import factorise, invert_factorised
 from steadfit._linalg.threads import blas_threads, parallel_map, slices, triangle_shares
 from steadfit._model.kernel import Kernel
+from steadfit._model.solution import Function
 
 _INTERCEPT_VARIANCE = 10.0  # vague beside a target of spread 1
 _JITTER = 1e-12  # of each row's prior variance, so that C can be factorised
@@ -76,3 +77,12 @@ class MarginalLikelihood:
         """Return the average information ½ EᵀC⁻¹E, where E has a column (∂C/∂θ) α for each θ."""
         with blas_threads(len(self.dual)):
             return effects.T @ (self.inverse @ effects) / 2
+
+
+def gaussian_fit(
+    kernel: Kernel, coordinates: Floats, basis: Floats, noise: Floats, y: Floats, intercept: bool
+) -> Function:
+    """Return the posterior mean, given Gaussian rows with these features."""
+    block = MarginalLikelihood(prior_covariance(kernel, coordinates, basis, intercept), noise, y)
+    dual, constant = block.coefficients(intercept)
+    return Function(kernel, coordinates, dual, dual @ basis, constant)

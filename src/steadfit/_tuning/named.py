@@ -55,7 +55,7 @@ def _learn(
     bandwidth, ridge = options.bandwidth, options.regularization
     spread = spreads(sample.rows.x, layout) if bandwidth is None else bandwidth
     layout = layout.in_units(np.broadcast_to(spread, len(layout.spread)))
-    data = TuningRows.of(*tuning_rows(sample.independent, layout), layout, recording)
+    data = TuningRows.of(*tuning_rows(sample.independent, layout, sample.count), layout, recording)
     start, radius = robust_start(data, options.fit_intercept)
     width, kernel = 2 * radius if bandwidth is None else 1.0, INITIAL_KERNELS[0]
     initial = Stationary.tunable(data.layout, width, (kernel._replace(shape=shape),), False)

@@ -4,8 +4,9 @@ The E-step replaces each row by a Gaussian one of variance v(x) / weight that pu
 does. The parameters of v and of the transform take Newton steps with those of the kernel.
 """
 
+from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from steadfit._tuning.expectation import (
 )
 from steadfit._tuning.start import Start
 
-_INITIAL_DF, _INITIAL_WRONG_SHARE, _INITIAL_WEIGHT_POWER = 3.0, 0.02, 0.5
+_INITIAL_WEIGHT_POWER = 0.5
 # Prior deviations.
 _LOG_VARIANCE_STD, _SLOPE_STD, _WEIGHT_POWER_STD, _TRANSFORM_STD = 2.0, 0.2, 0.7, 1.4
 _MOST_WAVES = 8  # of the variance function along one column
@@ -56,36 +57,27 @@ class NoiseEstimator:
     """`residual`, `fit_variance`, `valid`, `weight`, `shift` and `score` have one value a row."""
 
     def __init__(self, rows: TuningRows, start: Start, family: NoiseFamily) -> None:
-        self.y, self.standard, self.family = rows.y, start.transform, family
+        self.standard, self.family = start.transform, family
         self.of_series = rows.timeline is not None
         self.step = rows.recording.step / self.standard.unit
         # The logarithm's pole stays a step away, or it would stretch the rounding without bound.
         steps = (self.standard.high - self.standard.low) / (self.step + 1e-300)
         self.steepest = min(_STEEPEST, np.log1p(steps))
-        self.side, self.tied = rows.recording.sides(rows.y), among(rows.y, rows.recording.ties)
-        self.count = rows.recording.replicates(rows.weight)
-        self.inside = rows.recording.inside(rows.y)
-        self.u = np.clip(self.standard.standardise(rows.y), -1e30, 1e30)
+        self.directions, self.std, self.labels = _variance_directions(rows.layout, family.waves)
+        typical = float(np.median(rows.weight))
+        weighted = bool(np.ptp(rows.weight) and not rows.recording.replicate_weight)
+        self._take(rows, typical, weighted)
         self.valid, self.score = start.inliers.astype(float), np.zeros(0)
         self.weight = np.maximum(self.valid, _IGNORED) * self.count
         self.held_out = self.standard(start.fitted)
         self.residual = self.transformed(np.zeros(0))[0] - self.held_out
-        self.fit_variance, self.shift, self.blur = np.zeros((3, len(rows.y)))
-        self.directions, self.std, self.labels = _variance_directions(rows.layout, family.waves)
-        typical = float(np.median(rows.weight))
-        self.lightness = np.log(typical / rows.weight)[:, None]
-        weighted = bool(self.lightness.any() and not rows.recording.replicate_weight)
-        self.lightness = self.lightness[:, : int(weighted)]
-        self.design = np.hstack([rows.expanded @ self.directions, self.lightness])
         error = self.u - self.standard.standardise(start.fitted)
         tie_variance, usual = self._tie_variance(), self.valid * (error != 0)
-        self.noise = NoiseModel(
-            df=_INITIAL_DF,
-            wrong_shares=(_INITIAL_WRONG_SHARE, _INITIAL_WRONG_SHARE),
+        self.noise = replace(
+            NoiseModel.initial(rows.layout.expansion, max(start.variance, _LEAST_VARIANCE)),
             wrong_distance=wrong_distance(error, 1 - self.valid, usual, tie_variance),
             expansion=rows.layout.expansion,
             slopes=np.zeros(len(rows.layout.role)),
-            intercept=float(np.log(max(start.variance, _LEAST_VARIANCE))),
             floor=_LEAST_VARIANCE,
             weight_power=_INITIAL_WEIGHT_POWER * weighted,
             typical_weight=typical,
@@ -93,6 +85,23 @@ class NoiseEstimator:
             timeline=rows.timeline,
         )
         self.of_sensor = self.noise.of_sensor(rows.X)
+
+    def _take(self, rows: TuningRows, typical_weight: float, weighted: bool) -> None:
+        self.y, recording = rows.y, rows.recording
+        self.side, self.tied = recording.sides(rows.y), among(rows.y, recording.ties)
+        self.count, self.inside = recording.replicates(rows.weight), recording.inside(rows.y)
+        self.u = np.clip(self.standard.standardise(rows.y), -1e30, 1e30)
+        self.fit_variance, self.shift, self.blur = np.zeros((3, len(rows.y)))
+        self.lightness = np.log(typical_weight / rows.weight)[:, None][:, : int(weighted)]
+        self.design = np.hstack([rows.expanded @ self.directions, self.lightness])
+
+    def on(self, rows: TuningRows, offsets: Offsets, held_out: Floats, of_fit: Floats) -> Self:
+        """Return the same noise model with other rows, weighed by this fit without each."""
+        other = copy(self)
+        other._take(rows, self.noise.typical_weight, bool(self.lightness.shape[1]))
+        other.of_sensor, other.weight = self.noise.of_sensor(rows.X), np.full(len(rows.y), np.inf)
+        other.update(offsets, held_out, of_fit)
+        return other
 
     def priors(self, delay: int) -> dict[str, Prior]:
         # Ties would reward a transform for merely stretching the axis around them.

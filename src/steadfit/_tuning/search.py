@@ -13,6 +13,7 @@ It ends when a step promises little and hardly any weight has changed.
 from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from steadfit._model.solution import Function
 from steadfit._model.terms.base import Term
 from steadfit._model.transform import TargetTransform
 from steadfit._tuning.blocks import BLOCK_ROWS, TuningRows, schedule, split
-from steadfit._tuning.marginal_likelihood import MarginalLikelihood, prior_covariance
+from steadfit._tuning.marginal_likelihood import MarginalLikelihood, gaussian_fit, prior_covariance
 from steadfit._tuning.matching import Residuals
 from steadfit._tuning.noise import NoiseEstimator, NoiseFamily
 from steadfit._tuning.optimiser import Optimiser
@@ -36,6 +37,7 @@ from steadfit._tuning.start import Start
 FIRST_STAGE, LATER_STAGES = slice(1), slice(1, None)
 _STARTING_ROUNDS = 3  # in which only the start's inliers shape the kernel, under constant noise
 _LEAST_ROUNDS = 7
+_UNSEEN_QUANTILE = 0.75  # of the fit's variances, which a row has when it joins a search
 _ROUNDING = 1e-4  # in C⁻¹ can leave the information indefinite; by more than this, it is mended
 _WRONG_COST = 3.5  # the log Occam factor for the share and the distance of wrong values, if any
 _STEP_LENGTHS = 1.0, 0.35, 0.1
@@ -98,6 +100,17 @@ class Search:
                 settled, self.stopped = self.step(), on_round()
                 if settled:
                     break
+
+    def extended(self, data: TuningRows) -> Self:
+        """Return the search as it stands on more rows, which begin with its own."""
+        search, function = copy(self), self.fit_to(np.arange(len(self.X)))
+        search.data, search.X, search.expanded = data, data.X, data.expanded
+        search.large, search.blocks, old = data.large, [], self.rows
+        fitted = np.append(old.held_out, function.in_parallel(data.X[len(self.X) :]))
+        variance = np.pad(old.fit_variance, (0, len(fitted) - len(self.X)))
+        variance[len(self.X) :] = np.quantile(old.fit_variance, _UNSEEN_QUANTILE)
+        search.rows = old.on(data, self.noise_offsets, fitted, variance)
+        return search
 
     def schedule(self) -> list[tuple[int, int]]:
         return schedule(self.large)
@@ -253,12 +266,12 @@ class Search:
         fit_variance = float(np.median(self.rows.fit_variance[self.dense]))
         return replace(self.rows.model(self.noise_offsets), fit_variance=fit_variance)
 
+    def fit_to(self, rows: Indices) -> Function:
+        y, noise = self.rows.gaussian_rows(self.noise_offsets)
+        features = self.kernel.features(self.X[rows], self.expanded[rows])
+        return gaussian_fit(self.kernel, *features, noise[rows], y[rows], self.intercept)
+
     def warm_start(self) -> tuple[Function, float]:
         """Return the fit to the first block, and its typical error."""
-        first, (y, noise) = self.large[0], self.rows.gaussian_rows(self.noise_offsets)
-        coordinates, basis = self.kernel.features(self.X[first], self.expanded[first])
-        covariance = prior_covariance(self.kernel, coordinates, basis, self.intercept)
-        block = MarginalLikelihood(covariance, noise[first], y[first])
-        dual, intercept = block.coefficients(self.intercept)
-        function = Function(self.kernel, coordinates, dual, dual @ basis, intercept)
-        return function, float(np.median(self.rows.fit_variance[first])) ** 0.5
+        first = self.large[0]
+        return self.fit_to(first), float(np.median(self.rows.fit_variance[first])) ** 0.5

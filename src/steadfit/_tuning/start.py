@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from steadfit._linalg.backend import Floats, Indices, Mask
 from steadfit._linalg.distance import negative_squared_distances
+from steadfit._linalg.neighbours import without_self
 from steadfit._linalg.quantiles import robust_deviation, typical_size
 from steadfit._linalg.threads import blocks, parallel_map
 from steadfit._model.transform import TargetTransform
@@ -24,6 +26,7 @@ _LINK = 4  # lower quartiles of the steps between neighbours; a smaller step joi
 _CLIFF, _LEAST_CLUSTER = 8, 3  # median absolute deviations, and rows, that make a stuck run
 _ADJACENT = 16  # rows around a cluster, among which those of larger clusters judge it
 _MINORITY = 0.3  # the share of the rows from which a cluster is the curve's own
+_TREE_COORDINATES, _TREE_ROWS = 6, 300  # within which a k-d tree is quicker than a scan
 _TIE_BREAK = 1e-10  # equal distances are settled by position, not by rounding
 
 
@@ -119,6 +122,10 @@ def nearest(
     """Return the nearest others to each of some rows, or of all."""
     count = max(min(count, len(among) - 1), 1)
     rows, found = np.arange(len(coordinates)) if rows is None else rows, []
+    if coordinates.shape[1] <= _TREE_COORDINATES and min(len(among), len(rows)) > _TREE_ROWS:
+        tree = KDTree(np.column_stack([coordinates[among], np.sqrt(_TIE_BREAK * among)]))
+        near = among[tree.query(np.pad(coordinates[rows], ((0, 0), (0, 1))), count + 1)[1]]
+        return without_self(near, rows)
     for run in blocks(rows, len(among)):
         squares = -negative_squared_distances(coordinates[rows[run]], coordinates[among])
         squares += _TIE_BREAK * among

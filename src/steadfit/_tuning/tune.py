@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from steadfit._data.columns import Column
 from steadfit._data.rows.canonical import Sample
@@ -16,6 +17,14 @@ from steadfit._tuning.linear import tune_linear
 from steadfit._tuning.named import tune_named
 
 
+class Tuned(NamedTuple):
+    spec: ModelSpec
+    start: Function | None
+    """A warm start for the solver."""
+    error: float
+    """About how far that is off, in working units."""
+
+
 def tune(
     options: Options,
     sample: Sample,
@@ -23,10 +32,10 @@ def tune(
     recording: Recording,
     cycles: tuple[Cycle, ...],
     on_round: Callable[[], bool],
-) -> tuple[ModelSpec, Function | None, float]:
-    """Learn what the options leave open. Also return a warm start, if any, and its error."""
+) -> Tuned:
+    """Learn what the options leave open."""
     if options.kernel is None:
-        return tune_default(options, sample, columns, recording, cycles, on_round)
+        return Tuned(*tune_default(options, sample, columns, recording, cycles, on_round))
     layout, start = lay_out(sample.rows.x, columns, segments=0), None
     if options.kernel == "linear":
         observations = sample.observations(recording.replicate_weight)
@@ -34,4 +43,4 @@ def tune(
     else:
         # No warm start, so that a refit from the fitted attributes is the same fit.
         spec = tune_named(options.kernel, options, sample, layout, recording, on_round)
-    return replace(spec, recording=recording), start, 0.0
+    return Tuned(replace(spec, recording=recording), start, 0.0)

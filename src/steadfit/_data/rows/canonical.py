@@ -1,8 +1,9 @@
 """One form for all tables that hold the same rows, whatever their order and repetition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadfit._data.rows.base import Block, Census, Rows
 from steadfit._data.rows.copies import copies
@@ -38,6 +39,13 @@ class Sample:
     @property
     def independent(self) -> Block:
         return self.rows.take(slice(len(self.rows.y) - self.copies))
+
+    def leading(self, size: int) -> "Sample":
+        """Return a sample of at most so many of these rows."""
+        if size >= len(self.rows.y):
+            return self
+        copies = max(size - len(self.independent.y), 0)
+        return replace(self, rows=self.rows.take(slice(size)), complete=False, copies=copies)
 
     def observations(self, replicate_weight: float) -> float:
         """Return about how many independent readings the whole table has."""
@@ -86,3 +94,16 @@ def _rank_sums(x: Floats) -> Indices:
     """Return a sort key that depends on neither the columns' order nor their units."""
     ranks = parallel_map(lambda column: np.unique(column, return_inverse=True)[1], list(x.T))
     return sum((rank * rank for rank in ranks), np.zeros(len(x), dtype=np.intp))
+
+
+def fingerprint(X: Floats, y: Floats) -> NDArray[np.uint64]:
+    """Hash each row. Model files store the result, so it must never change."""
+    keys = np.zeros(len(y), dtype=np.uint64)
+    cells = np.vstack([X.T, y], dtype=float) + 0.0
+    cells[np.isnan(cells)] = np.inf
+    factor, shift = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
+    for column in cells.view(np.uint64):
+        keys ^= column
+        keys *= factor
+        keys ^= keys >> shift
+    return keys

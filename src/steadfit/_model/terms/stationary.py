@@ -129,6 +129,10 @@ class Stationary(KernelTerm):
     def against(self, points: Array) -> Callable[..., Array]:
         return partial(_covariance, self.kernels, Distances(points))
 
+    def at(self, s: Array) -> Array:
+        """Return the covariance at s = −r², which is overwritten."""
+        return _summed(self.kernels, s)
+
     def priors(self) -> dict[str, Prior]:
         metric = self._metric
         count, n_pairs = len(np.unique(metric.coordinate_column)), len(metric.pairs[0])
@@ -276,7 +280,10 @@ class Stationary(KernelTerm):
 def _covariance(
     kernels: tuple[Radial, ...], distances: Distances, rows: Array, stop: int | None, out: Array
 ) -> Array:
-    s = distances(rows, stop, out)
+    return _summed(kernels, distances(rows, stop, out))
+
+
+def _summed(kernels: tuple[Radial, ...], s: Array) -> Array:
     others = [kernel(s) for kernel in kernels[1:]]
     total = kernels[0](s, overwrite=True)
     for other in others:

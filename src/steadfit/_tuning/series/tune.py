@@ -7,7 +7,6 @@ import numpy as np
 from steadfit._data.columns import Column
 from steadfit._data.rows.base import Block
 from steadfit._data.rows.canonical import Sample
-from steadfit._linalg.backend import Floats
 from steadfit._model.calendar import Cycle, angle_columns
 from steadfit._model.layout import Layout, hidden, lay_out
 from steadfit._model.recording import Recording
@@ -17,8 +16,7 @@ from steadfit._model.terms.season import Season
 from steadfit._options import Options, given_periods
 from steadfit._tuning.blocks import TuningRows
 from steadfit._tuning.default import first_columns, noise_family, segments_for, specification
-from steadfit._tuning.marginal_likelihood import MarginalLikelihood
-from steadfit._tuning.search import Search
+from steadfit._tuning.patches import PatchSearch
 from steadfit._tuning.selection import usual_terms
 from steadfit._tuning.series.detection import Series
 from steadfit._tuning.series.patches import patches
@@ -26,7 +24,6 @@ from steadfit._tuning.series.pruning import pruned
 from steadfit._tuning.series.start import SeriesStart, series_start
 from steadfit._tuning.series.variogram import memory_terms
 
-_MOST_ROUNDS, _SLIGHT_GAIN = 20, 2.0
 _NAMED_SENSORS = 30  # with more, the other columns' effects are the same for all
 _LAID_OUT_ROWS, _LEAST_COLUMNS = 10_000, 4  # fewer columns get no more knots, as each is a state
 _MEASURABLE = 0.04  # the least noise, over the fit's variance; a patch's is above the whole series'
@@ -35,29 +32,6 @@ _LEAST_SHARE = 1e-3  # of the noise's variance, with which any term starts
 # Initial values of the seasons: ranges in cycles and in spans, and κ, p and ε.
 _DRIFT_RANGE, _LASTING_RANGE = 3.0, 3.0
 _SHARP_SHAPE, _SMOOTH_SHAPE, _DRIFT_SHARE = (1.5, 1.5, 1e-3), (1.5, 2.0, 0.0), 0.1
-
-
-class _PatchSearch(Search):
-    """Its blocks are given, and stay as they are."""
-
-    def schedule(self) -> list[tuple[int, int]]:
-        return [(len(self.X), _MOST_ROUNDS)]
-
-    def slight_gain(self) -> float:
-        return _SLIGHT_GAIN if len(self.large) > 1 else super().slight_gain()
-
-    def derivatives(
-        self, blocks: list[MarginalLikelihood], fit_variance: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        # Short memory and noise trade off so freely that last round's score would oscillate.
-        if len(self.rows.score):
-            self.rows.rescore(self.noise_offsets, *self.latest)
-        return super().derivatives(blocks, fit_variance)
-
-    def divide(self, size: int) -> None:
-        if not self.blocks:
-            self.blocks = self.large
-            self.covariances = self.covariances_of(self.kernel)
 
 
 def tune_series(
@@ -86,7 +60,7 @@ def tune_series(
         terms = [term for term in terms if isinstance(term, BasisTerm)]
     terms = [term for term in terms if len(term.columns)]
     terms += _temporal_terms(series, found)
-    search = _PatchSearch(data, terms, start, family, options.fit_intercept)
+    search = PatchSearch(data, terms, start, family, options.fit_intercept)
     search.run(on_round)
     noise = search.noise()
     variance = noise.typical_variance + noise.fit_variance

@@ -1,0 +1,1 @@
+"""Terms whose value at a row rests on few training rows, and which are fitted to the residuals."""
