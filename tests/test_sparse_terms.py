@@ -147,3 +147,17 @@ def test_levels_with_a_floor_at_zero(rng):
     X, y = pd.DataFrame({"x": x, "a": level.astype(str)}), latent + rng.normal(0, 0.2, 6000)
     model = RobustKernelRegressor().fit(X[:5000], y[:5000].clip(0))
     assert rmse(model.predict(X[5000:]), latent[5000:].clip(0)) < 0.065
+
+
+def test_levels_that_multiply(rng):
+    x, level = rng.uniform(0, 6, 4000), rng.integers(400, size=4000)
+    truth = np.sin(x) + rng.standard_normal(400)[level]
+    X = pd.DataFrame({"x": x, "a": level.astype(str)})
+    model = RobustKernelRegressor().fit(X, np.exp(truth + rng.normal(0, 0.2, 4000)))
+    assert rmse(np.log(model.predict(X)), truth) < 0.1
+
+
+def test_levels_without_noise(rng):
+    x, level = rng.uniform(0, 6, 4000), rng.integers(400, size=4000)
+    X, truth = pd.DataFrame({"x": x, "a": level.astype(str)}), np.sin(x) + np.cos(level)
+    assert rmse(RobustKernelRegressor().fit(X, truth).predict(X), truth) < 0.02

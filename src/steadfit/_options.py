@@ -38,6 +38,8 @@ class Options:
     seed: int = 0
     periods: dict[str | int, tuple[float | timedelta, ...]] | None = None
     """By a column's name or position. Empty for no seasons."""
+    transform: bool = True
+    """Whether a target transform may be learned, if nothing else rules it out."""
 
     @property
     def likelihood(self) -> bool:

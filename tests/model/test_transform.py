@@ -54,3 +54,10 @@ def test_the_shift_of_relative_noise_is_learned(rng):
     assert model.noise_.log_shift == pytest.approx(300, abs=10)
     assert "modelled on log|y − " in model.summary()
     assert RobustKernelRegressor("huber").fit(X, y).noise_.log_shift is None
+
+
+@pytest.mark.parametrize("curvature", [-0.2, 0, 0.4])
+def test_a_change_of_origin_and_unit_after_a_transform_is_one_too(curvature):
+    first, second = TargetTransform(3, 2, curvature, -2, 4), TargetTransform(3.7, 0.6)
+    y = np.linspace(-20, 30, 101)
+    np.testing.assert_allclose(first.followed_by(second)(y), second(first.straight(first(y))))

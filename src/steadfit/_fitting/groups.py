@@ -18,9 +18,11 @@ from steadfit._data.rows.base import Block
 from steadfit._fitting.residuals import Residuals, at_all_rows, with_terms
 from steadfit._fitting.table import Table
 from steadfit._inference.fitted import FittedModel
+from steadfit._linalg.backend import Floats
 from steadfit._model.layout import is_grouping
 from steadfit._model.noise import NoiseModel
 from steadfit._model.recording import Recording
+from steadfit._model.spec import ModelSpec
 from steadfit._options import Options
 from steadfit._solvers import choice
 from steadfit._solvers.groups import Groups, solve_groups
@@ -46,9 +48,8 @@ def fit_groups(
         model = fit(replace(table, draw=lambda *_: whole), options)
         return at_all_rows(replace(model, sample=whole))
 
-    def effects(model: FittedModel, options: Options) -> tuple[Residuals, Groups]:
-        spec = replace(model.spec, recording=table.recording)
-        residuals = Residuals.of(spec, rows, model.solution.fitted, options)
+    def effects(spec: ModelSpec, values: Floats, options: Options) -> tuple[Residuals, Groups]:
+        residuals = Residuals.of(spec, rows, values, options)
         noise = NoiseModel.initial(spec.kernel.expansion)
         shape = (spec.noise or noise).variance(rows.x, None, rows.weight)
         weighed = residuals.under(spec.noise or noise, rows.weight)
@@ -56,22 +57,32 @@ def fit_groups(
 
     hidden = tuple(replace(it, levels=()) if is_grouping(it) else it for it in table.columns)
     plain = Options(fit_intercept=options.fit_intercept, solver="nystrom", seed=options.seed)
-    model = fitted(replace(table, columns=hidden), rows, plain)
-    residuals, groups = effects(model, plain)
+    model = fitted(
+        replace(table, columns=hidden), rows, replace(plain, transform=options.likelihood)
+    )
+    spec = model.spec
+    found = effects(spec, model.solution.fitted, plain)
+    # Less their effects, the targets span too little to show a transform, so the first one stays.
+    straight = replace(options, bounds=None, transform=False)
     for _ in range(_CENSORED_ROUNDS if table.recording.censored else 1):
-        offset = _less_effects(rows, model, residuals, groups)
-        model = fitted(replace(table, recording=Recording()), offset, replace(options, bounds=None))
-        residuals, groups = effects(model, options)
+        offset = _less_effects(rows, spec, model.solution.fitted, *found)
+        model = fitted(replace(table, recording=Recording()), offset, straight)
+        transform = spec.transform.followed_by(model.spec.transform)
+        loss = model.spec.loss.in_units(model.spec.transform.unit / transform.unit)
+        spec = replace(model.spec, transform=transform, loss=loss, recording=table.recording)
+        found = effects(spec, model.solution.fitted, options)
+    residuals, groups = found
     model = with_terms(model, [*groups.terms], groups.fit, residuals.deviation)
-    spec = replace(model.spec, recording=table.recording, bounds=options.bounds)
-    return replace(model, spec=spec, sample=sample, tuning=None)
+    return replace(model, spec=replace(spec, bounds=options.bounds), sample=sample, tuning=None)
 
 
-def _less_effects(rows: Block, model: FittedModel, residuals: Residuals, groups: Groups) -> Block:
+def _less_effects(
+    rows: Block, spec: ModelSpec, fitted: Floats, residuals: Residuals, groups: Groups
+) -> Block:
     """Return the rows of step 3. A censored one is replaced by its equivalent Gaussian row."""
     cut, (target, precision) = residuals.rows.side != 0, groups.gaussian
     left = np.where(cut, target, residuals.rows.values) - groups.fit.mean
-    y = model.spec.transform.inverse(model.solution.fitted + residuals.deviation * left)
+    y = spec.transform.straight(fitted + residuals.deviation * left)
     own = np.where(cut, residuals.rows.weight / precision, groups.variance)
     share = groups.variance / (own.clip(None, _VAGUEST * groups.variance) + groups.fit.variance)
     return Block(rows.x, y, rows.weight * share)

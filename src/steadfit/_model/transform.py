@@ -51,6 +51,19 @@ class TargetTransform:
         ratio *= math.exp(log_ratio)
         return replace(self, curvature=(ratio - 1) / (self.high - ratio * self.low))
 
+    def straight(self, z: Floats) -> Floats:
+        """Return working values in the user's units, as if there were no curvature."""
+        return self.centre + self.unit * z
+
+    def followed_by(self, other: "TargetTransform") -> Self:
+        """Return y ↦ other(straight(self(y))), for another transform that has no curvature."""
+        ratio = other.unit / self.unit
+        centre = float(self.inverse(self.standardise(np.array(other.centre))))
+        shift = float(self.standardise(np.array(centre)))
+        factor = ratio * (1 + self.curvature * shift)
+        low, high = (self.low - shift) / factor, (self.high - shift) / factor
+        return type(self)(centre, self.unit * factor, self.curvature * ratio, low, high)
+
     def standardise(self, y: Array) -> Array:
         with np.errstate(over="ignore"):
             return namespace(y).clip((y - self.centre) / self.unit, -_LARGEST, _LARGEST)

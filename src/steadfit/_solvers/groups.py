@@ -23,6 +23,7 @@ from steadfit._tuning.expectation import all_valid, expectation
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 20
 _LONGEST_STEP, _SETTLED = 1.5, 0.03  # in the logarithm of a variance
 _LEAST_VARIANCE = 1e-9
+_LEAST_KEPT = 0.05  # of its weight in a round, or a level's rows could reject each other at once
 _SCORED_ROWS = 20_000
 
 
@@ -47,8 +48,11 @@ def solve_groups(
     means, spreads = np.zeros((2, len(groups), len(X)))
     fit = Posterior(means.sum(axis=0), np.full(len(X), variances[:-1].sum()))
     spreads += variances[:-1, None]
+    least = np.zeros(len(X))
     for taken in range(1, _MOST_ROUNDS + 1):
         gaussian, terms, steps = rows.weighed(noise, variances[-1] * shape, fit), [], []
+        gaussian = gaussian._replace(precision=np.maximum(gaussian.precision, least))
+        least = gaussian.precision * _LEAST_KEPT
         for index, (group, (column, count)) in enumerate(zip(groups, levels.items(), strict=True)):
             others, prior = np.arange(len(groups)) != index, variances[index]
             target = gaussian.target - means[others].sum(axis=0)

@@ -68,7 +68,7 @@ def tune_default(
 
 def noise_family(options: Options) -> NoiseFamily:
     if options.likelihood:
-        return NoiseFamily(options.fit_intercept, _VARIANCE_WAVES)
+        return NoiseFamily(options.fit_intercept and options.transform, _VARIANCE_WAVES)
     return NoiseFamily(robust=options.kind is not Squared)
 
 
