@@ -10,7 +10,7 @@ import steadfit
 from steadfit import RobustKernelRegressor
 from tests.references import rmse
 
-pytestmark = pytest.mark.xdist_group("sparse")
+
 ROWS, NEW = 12_000, slice(12_000, None)
 
 
@@ -161,3 +161,12 @@ def test_levels_without_noise(rng):
     x, level = rng.uniform(0, 6, 4000), rng.integers(400, size=4000)
     X, truth = pd.DataFrame({"x": x, "a": level.astype(str)}), np.sin(x) + np.cos(level)
     assert rmse(RobustKernelRegressor().fit(X, truth).predict(X), truth) < 0.02
+
+
+def test_a_level_far_from_the_others_is_no_fault(rng):
+    x, level = rng.uniform(0, 6, 6000), rng.integers(300, size=6000)
+    truth = np.sin(x) + rng.standard_cauchy(300).clip(-200, 200)[level]
+    X = pd.DataFrame({"x": x, "a": level.astype(str)})
+    model = RobustKernelRegressor().fit(X, truth + rng.normal(0, 0.2, 6000))
+    assert rmse(model.predict(X), truth) < 0.08
+    assert model.outliers_.mean() < 0.01

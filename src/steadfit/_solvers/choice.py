@@ -46,7 +46,7 @@ def require_memory(options: Options, count: int) -> None:
 
 
 def solver_for(problem: Problem, options: Options) -> Solver:
-    """Its problem has more noise than this one if its centres miss much, and the scale is free."""
+    """Return the solver. Where its centres miss much, its problem has more noise than this."""
     if not problem.spec.kernel.kernel_terms:
         return Primal(problem, Held.of(problem))
     centres = None if options.solver == "exact" else _centres(problem, options)
@@ -96,10 +96,8 @@ def no_worse_than_start(solution: Solution, problem: Problem, options: Options) 
     if len(start.dual) < count and solution.solver == "nystrom":
         # The start passes through its own rows, as no centres can. The others must favour it too.
         rest = slice(len(start.dual), None)
-        losses = (
-            objective.losses(rows.take(rest), f[rest]).total for f in (solution.fitted, values)
-        )
-        excess = min(excess, next(losses) - next(losses))
+        ours, theirs = (objective(rows.take(rest), f[rest], 0) for f in (solution.fitted, values))
+        excess = min(excess, ours - theirs)
     if excess <= _TOLERATED_EXCESS * magnitude + 1e-20:
         return solution
     solution = solution._replace(function=start, objective=before, squared_norm=norm, fitted=values)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit._linalg.backend import Floats
+from steadfit._linalg.quantiles import group_medians
 from steadfit._model.noise import NoiseModel
 from steadfit._model.sparse.base import Pooled, Posterior
 from steadfit._model.sparse.group import GroupTerm, level_positions
@@ -24,6 +25,7 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 3, 20
 _LONGEST_STEP, _SETTLED = 1.5, 0.03  # in the logarithm of a variance
 _LEAST_VARIANCE = 1e-9
 _LEAST_KEPT = 0.05  # of its weight in a round, or a level's rows could reject each other at once
+_OUTVOTING_ROWS = 5  # from which a level starts at its median, however far out that is
 _SCORED_ROWS = 20_000
 
 
@@ -46,6 +48,11 @@ def solve_groups(
     groups = [level_positions(X[:, at]) % (count + 2) for at, count in levels.items()]
     variances = np.full(len(groups) + 1, 1 / (len(groups) + 1))  # each τ², and last the noise's
     means, spreads = np.zeros((2, len(groups), len(X)))
+    for index, (mean, group) in enumerate(zip(means, groups, strict=True)):
+        medians = group_medians(group, rows.values - means.sum(axis=0))[1]
+        _, level, counts = np.unique(group, return_inverse=True, return_counts=True)
+        mean += (medians * (counts >= _OUTVOTING_ROWS))[level]
+        variances[index] = max(variances[index], np.mean(mean**2))
     fit = Posterior(means.sum(axis=0), np.full(len(X), variances[:-1].sum()))
     spreads += variances[:-1, None]
     least = np.zeros(len(X))

@@ -78,18 +78,18 @@ def tune_local(
     """The rows are in random order, and their targets are residuals of robust deviation 1."""
     term, variance = Stationary.tunable(layout, 1.0, _INITIAL_KERNELS, True), _INITIAL_NOISE
     family = NoiseFamily(False, _VARIANCE_WAVES * robust, robust, _MEASURABLE)
+    anchors = np.random.default_rng(0).integers(len(rows.y), size=(len(_ROUNDS), _PATCHES))
     for stage, rounds in enumerate(_ROUNDS):
         coordinates = layout.expansion.projected(rows.x, term.projection)
-        near = _patches(coordinates, stage * _PATCHES + np.arange(_PATCHES))
+        near = _patches(coordinates, anchors[stage])
         if not stage:
             spread = coordinates[near] - coordinates[near].mean(axis=1, keepdims=True)
             radius = np.sqrt(2 * np.median(np.vecdot(spread, spread))) or 1.0
             term = Stationary.tunable(layout, radius, _INITIAL_KERNELS, True)
         some, blocks = rows.take(near.ravel()), np.arange(near.size).reshape(near.shape)
         data = TuningRows.of(some, list(blocks), layout, recording)
-        inliers = (np.abs(some.y) < _INLIER * max(term.variance + variance, 1) ** 0.5) | (
-            not robust
-        )
+        reach = _INLIER * max(term.variance + variance, 1) ** 0.5 if robust else np.inf
+        inliers = np.abs(some.y) < reach
         start = Start(inliers, np.zeros(near.size), TargetTransform(0.0, 1.0), variance)
         search = PatchSearch(data, [term], start, family, intercept=False)
         search.most_rounds, search.rows.blur[:] = rounds, least_noise
