@@ -10,7 +10,6 @@ import steadfit
 from steadfit import RobustKernelRegressor
 from tests.references import rmse
 
-
 ROWS, NEW = 12_000, slice(12_000, None)
 
 

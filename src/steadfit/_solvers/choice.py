@@ -71,13 +71,14 @@ def _centres(problem: Problem, options: Options) -> nystrom.Centres | None:
     if affordable and count <= (_CHEAP_EXACT if remote or options.local else _ALWAYS_EXACT):
         return None
     most = min(_MOST_CENTRES, int((free / _BYTES_PER_SQUARED_CENTRE) ** 0.5))
-    if options.local:
+    affordable = affordable and not remote
+    if options.local and not (affordable and count <= _ROWS_PER_CENTRE * _USUAL_CENTRES):
+        affordable = False
         few = nystrom.choose_centres(problem, min(_USUAL_CENTRES, most))
         wanting = few.relative * problem.count > _WANTING * _USUAL_CENTRES
         if not (wanting and few.decay > _SMOOTH_DECAY):
             return few
         del few
-    affordable = affordable and not (remote or options.local)
     most = min(most, count // _ROWS_PER_CENTRE if affordable else count)
     centres = nystrom.choose_centres(problem, most)
     return None if affordable and centres.rank == most else centres

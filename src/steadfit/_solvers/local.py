@@ -18,7 +18,8 @@ from steadfit._solvers.residuals import GaussianRows, ResidualRows
 _NEIGHBOURS = 16, 32, 64
 _MOST_CELLS = 4e8  # of all the sites' kernel matrices, beyond which no more neighbours are tried
 _PROBES = 6000
-_LEAST_GAIN, _SIGNIFICANT = 0.003, 2.5  # a share of the mean absolute error, and its z-score
+_FIRST_GAIN, _FURTHER_GAIN = 0.003, 0.001  # shares of the mean absolute error
+_SIGNIFICANT = 2.5
 _COUNTED_ERROR = 4.0  # times the residuals' robust deviation; larger errors count as this
 _MOST_PASSES = 4
 _UNSETTLED_SHARE, _WEIGHT_CHANGE = 0.03, 0.5  # of the rows, and of a row's pull on its own site
@@ -91,7 +92,7 @@ def _enough_neighbours(term: LocalTerm, site: Indices, others: Pooled, rows: Res
         after = errors(others.posterior(*around).mean)
         gain = before - after
         chance = _SIGNIFICANT * gain.std() / len(gain) ** 0.5
-        if gain.mean() <= max(_LEAST_GAIN * before.mean(), chance):
+        if gain.mean() <= max((_FURTHER_GAIN if chosen else _FIRST_GAIN) * before.mean(), chance):
             break
         chosen, before = count, after
     return chosen

@@ -32,8 +32,8 @@ from steadfit._tuning.screening import normal_scores
 from steadfit._tuning.start import Start
 
 _LAID_OUT_ROWS, _SEGMENTS = 10_000, 8
-_LAGS = 4  # along the leaves of a k-d tree
-_SIGNIFICANT, _NOTABLE = 4.0, 0.01  # a z-score, and a correlation
+_PROBES, _COMPARED = 4000, 2  # rows, and the neighbours of each that it is compared with
+_SIGNIFICANT = 4.0
 _PATCHES, _PATCH_ROWS = 24, 128
 _ROUNDS = 4, 4, 4, 4  # on each choice of the patches
 _SCANNED_ROWS = 2**14
@@ -49,21 +49,22 @@ def correlated_layout(
 ) -> Layout | None:
     """Return a layout in which near rows have like residuals, if there is one.
 
-    Its columns count either equally or by these bandwidths. Rows are near if they are close in the
-    order of a k-d tree's leaves.
+    Its columns count either equally or by these bandwidths.
     """
     even = lay_out(cells[:_LAID_OUT_ROWS], columns, _SEGMENTS, embed=True)
     relative = np.where(np.isfinite(bandwidth), bandwidth / even.spread, 1.0)
     layouts, scores = (even, even.in_units(relative)), normal_scores(residual)
     coordinates = even.expansion.projected(cells, even.projection)
 
+    probes = np.arange(min(len(scores), _PROBES))
+
     def correlation(layout: Layout) -> float:
         scaled = coordinates * (even.spread / layout.spread)[even.coordinate_column]
-        walk = scores[NeighbourSearch(scaled).tree.indices]
-        return float(np.mean([np.mean(walk[:-lag] * walk[lag:]) for lag in range(1, _LAGS + 1)]))
+        near = NeighbourSearch(scaled).nearest_others(probes, _COMPARED)
+        return float(np.mean(scores[probes, None] * scores[near]))
 
     found = parallel_map(correlation, layouts)
-    least = max(_NOTABLE, _SIGNIFICANT / (_LAGS * len(scores)) ** 0.5)
+    least = _SIGNIFICANT / (_COMPARED * len(probes)) ** 0.5
     return layouts[int(np.argmax(found))] if max(found) > least else None
 
 
