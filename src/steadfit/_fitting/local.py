@@ -56,11 +56,10 @@ def with_local_term(
     )
     if any(stops):
         return replace(model, solution=model.solution._replace(status=Status.STOPPED))
-    weighed, variance = (
-        residuals.under(noise, rows.weight),
-        noise.variance(rows.x, None, rows.weight),
-    )
+    variance = noise.variance(rows.x, None, rows.weight)
+    weighed = residuals.under(noise, rows.weight)
     found = solve_local(columns, rows.x, weighed, kernel, noise, variance)
     if found is None:
         return model
-    return with_terms(whole, [found[0]], found[1], residuals.deviation)
+    term, fit = found
+    return with_terms(whole, [term], fit, residuals.deviation)

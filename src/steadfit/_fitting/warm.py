@@ -12,7 +12,7 @@ from steadfit._model.recording import Recording
 from steadfit._model.solution import Function
 from steadfit._model.spec import ModelSpec
 from steadfit._options import Options
-from steadfit._solvers.base import floored
+from steadfit._solvers.base import working_response
 from steadfit._tuning.marginal_likelihood import gaussian_fit
 from steadfit._tuning.tune import Tuned
 
@@ -22,9 +22,9 @@ _SCORES = 0.67, 1.64, FLAGGED_SCORE  # above which the shares of old and of new 
 _SIGNIFICANT = 3.0
 
 
-def still_tuned(previous: FittedModel | None, table: Table, options: Options) -> Tuned | None:
+def still_tuned(previous: FittedModel, table: Table, options: Options) -> Tuned | None:
     """Return the earlier model's specification for this table, or None if it must be tuned."""
-    if previous is None or previous.tuning is None or table.series or options.kernel:
+    if previous.tuning is None or table.series or options.kernel:
         return None
     (spec, before, count), sample = previous.tuning, table.sample
     now = sample.observations(table.recording.replicate_weight)
@@ -65,8 +65,6 @@ def _start(spec: ModelSpec, function: Function, table: Table) -> Function:
     """Return one step of reweighted least squares from the function, on the leading rows."""
     rows = spec.working(table.census.weight, table.sample.rows.take(slice(_STARTING_ROWS)))
     objective, fitted = replace(spec.objective, clip=None), function(rows.x)
-    losses = objective.losses(rows, fitted)
-    curvature = floored(losses.curvature, rows.weight)
-    target, noise = fitted - losses.gradient / curvature, 2 * objective.regularization / curvature
+    target, noise = working_response(objective, rows, fitted, objective.losses(rows, fitted))
     features = spec.kernel.features(rows.x)
     return gaussian_fit(spec.kernel, *features, noise, target, spec.fit_intercept)

@@ -54,7 +54,9 @@ def _changes(spec: ModelSpec, function: Function, X: Floats, other: Floats) -> F
     changes = (kernel.features(other, other_expanded)[1] - basis) * function.coef
 
     def change(column: int) -> Floats:
-        after, replaced = fitted, np.where(np.arange(X.shape[1]) == column, other, X)
+        after, replaced = fitted, X
+        if column in in_kernel or sparse:
+            replaced = np.where(np.arange(X.shape[1]) == column, other, X)
         if column in in_kernel:
             functions = np.where(owner == column, other_expanded, expanded)
             after = function.at(kernel.coordinates(replaced, functions), basis)

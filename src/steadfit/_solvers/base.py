@@ -11,7 +11,7 @@ from steadfit._data.rows.arrays import ArrayRows
 from steadfit._data.rows.base import Block, Rows
 from steadfit._data.rows.canonical import Sample
 from steadfit._linalg.backend import Floats
-from steadfit._model.objective import Objective
+from steadfit._model.objective import Objective, RowLosses
 from steadfit._model.solution import Function, Solution, Status
 from steadfit._model.spec import ModelSpec
 from steadfit._solvers.continuation import Stage, plan
@@ -144,3 +144,11 @@ class Solver(ABC):
 def floored(curvature: Floats, weight: Floats, share: float = 1e-10) -> Floats:
     """Return curvatures that can be divided by, also where a loss is flat."""
     return np.maximum(curvature, share * weight * max(curvature.sum() / weight.sum(), 1e-20))
+
+
+def working_response(
+    objective: Objective, rows: Block, fitted: Floats, losses: RowLosses
+) -> tuple[Floats, Floats]:
+    """Return the targets and variances of one step of iteratively reweighted least squares."""
+    curvature = floored(losses.curvature, rows.weight)
+    return fitted - losses.gradient / curvature, 2 * objective.regularization / curvature

@@ -20,6 +20,7 @@ _ALWAYS_EXACT, _CHEAP_EXACT = 12_000, 2000
 _USUAL_CENTRES, _MOST_CENTRES, _SMOOTH_DECAY = 1000, 4000, 2.0
 _WANTING = 2.0  # the degrees of freedom that they miss, over their number
 _ROWS_PER_CENTRE = 6  # with fewer, the exact solver is as quick
+_LOCAL_EXACT = _ROWS_PER_CENTRE * _USUAL_CENTRES  # rows, beyond which a local term is quicker
 _EXACT_MEMORY_SHARE = 0.45  # for the kernel matrix; its preconditioner needs the rest
 _BYTES_PER_SQUARED_CENTRE = 200
 _SLIGHT_MISS = 0.25  # of the noise's variance, which a robust loss takes in its stride
@@ -71,17 +72,17 @@ def _centres(problem: Problem, options: Options) -> nystrom.Centres | None:
     if affordable and count <= (_CHEAP_EXACT if remote or options.local else _ALWAYS_EXACT):
         return None
     most = min(_MOST_CENTRES, int((free / _BYTES_PER_SQUARED_CENTRE) ** 0.5))
-    affordable = affordable and not remote
-    if options.local and not (affordable and count <= _ROWS_PER_CENTRE * _USUAL_CENTRES):
-        affordable = False
+    if affordable and not remote and (not options.local or count <= _LOCAL_EXACT):
+        most = min(most, count // _ROWS_PER_CENTRE)
+        centres = nystrom.choose_centres(problem, most)
+        return None if centres.rank == most else centres
+    if options.local:
         few = nystrom.choose_centres(problem, min(_USUAL_CENTRES, most))
         wanting = few.relative * problem.count > _WANTING * _USUAL_CENTRES
         if not (wanting and few.decay > _SMOOTH_DECAY):
             return few
         del few
-    most = min(most, count // _ROWS_PER_CENTRE if affordable else count)
-    centres = nystrom.choose_centres(problem, most)
-    return None if affordable and centres.rank == most else centres
+    return nystrom.choose_centres(problem, min(most, count))
 
 
 def no_worse_than_start(solution: Solution, problem: Problem, options: Options) -> Solution:

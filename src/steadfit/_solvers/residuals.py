@@ -10,9 +10,9 @@ from steadfit._linalg.threads import parallel_map, slices
 from steadfit._model.noise import NoiseModel
 from steadfit._model.sparse.base import Posterior
 from steadfit._tuning.expectation import HeldOut, all_valid, expectation
+from steadfit._tuning.noise import IGNORED
 
 _WEIGHED_ROWS = 4096
-_IGNORED = 1e-12  # the weight of a wrong value
 
 
 class GaussianRows(NamedTuple):
@@ -47,7 +47,7 @@ class ResidualRows:
                 found = expectation(noise, rows, learn=False)[1]
             else:
                 found = all_valid(0 * rows.residual, rows.variance, rows.fit_variance)
-            precision = np.maximum(found.precision, _IGNORED / rows.variance)
+            precision = np.maximum(found.precision, IGNORED / rows.variance)
             target = np.where(found.valid > 1e-9, self.values[at] + found.shift, fit.mean[at])
             return target, precision * self.weight[at]
 

@@ -15,7 +15,7 @@ from steadfit._model.objective import Objective
 from steadfit._model.recording import among
 from steadfit._model.spec import ModelSpec
 from steadfit._model.volatility import Volatility
-from steadfit._solvers.base import floored
+from steadfit._solvers.base import floored, working_response
 from steadfit._solvers.smoothing import LEAST_NOISE, Smoother, Smoothing
 from steadfit._solvers.state_space import UNSEEN
 from steadfit._tuning.expectation import HeldOut, expectation
@@ -39,8 +39,7 @@ def descent(objective: Objective, rows: Block, fitted: Floats, smoother: Smoothe
         objective = replace(objective, loss=Rounded(objective.loss, _ROUNDING))
     losses, ridge = objective.losses(rows, fitted), objective.regularization
     for _ in range(_MOST_STEPS):
-        curvature = floored(losses.curvature, rows.weight)
-        smoothing = smoother(fitted - losses.gradient / curvature, 2 * ridge / curvature)
+        smoothing = smoother(*working_response(objective, rows, fitted, losses))
         fitted, penalty = smoothing.fitted, ridge * smoothing.squared_norm
         losses = objective.losses(rows, fitted)
         gain, before = before - losses.total - penalty, losses.total + penalty

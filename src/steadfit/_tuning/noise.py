@@ -36,7 +36,7 @@ _NOISY_LEVELS = 30  # with this many levels or more, they share one variance
 _STEEPEST = 7  # the log of the factor by which the transform's derivative may fall
 _LEAST_VARIANCE = 1e-9
 _MEASURABLE = 0.15  # of the fit's own variance; less noise cannot be seen, and hurts conditioning
-_IGNORED = 1e-12  # the weight of a wrong value
+IGNORED = 1e-12  # the weight of a wrong value
 _WEIGHT_GROWTH = 0.7  # of the way up in one round, or neighbours would vouch for each other
 # Ties would claim no noise at all. Their variance is this share of the square of this quantile of
 # the errors, so they are taken as exact only if so many rows are fitted exactly.
@@ -68,7 +68,7 @@ class NoiseEstimator:
         weighted = bool(np.ptp(rows.weight) and not rows.recording.replicate_weight)
         self._take(rows, typical, weighted)
         self.valid, self.score = start.inliers.astype(float), np.zeros(0)
-        self.weight = np.maximum(self.valid, _IGNORED) * self.count
+        self.weight = np.maximum(self.valid, IGNORED) * self.count
         self.held_out = self.standard(start.fitted)
         self.residual = self.transformed(np.zeros(0))[0] - self.held_out
         error = self.u - self.standard.standardise(start.fitted)
@@ -196,7 +196,7 @@ class NoiseEstimator:
         self.residual = self.transformed(offsets["transform"])[0] - held_out
         self.fit_variance, self.valid, self.shift = fit_variance, found.valid, found.shift
         self.held_out, self.score = held_out, found.score * self.count
-        weight = np.maximum(found.precision * self.variance(offsets), _IGNORED) * self.count
+        weight = np.maximum(found.precision * self.variance(offsets), IGNORED) * self.count
         self.weight = weight - (1 - _WEIGHT_GROWTH) * np.maximum(weight - self.weight, 0)
         floor = max(
             _LEAST_VARIANCE,
